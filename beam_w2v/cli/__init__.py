@@ -1,0 +1,1 @@
+"""The `beam-w2v` command: one module for each subcommand."""

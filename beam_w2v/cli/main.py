@@ -1,0 +1,38 @@
+"""Picks a subcommand, imports only that one, and turns a user's error into one line."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from beam_w2v.errors import Word2VecError
+
+# Each is a module here with `add_arguments(parser)` and `run(arguments)`.
+COMMANDS = {
+    "train": "train vectors on text files",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="beam-w2v", description="word2vec on Apache Beam")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    name = argv[0] if argv and argv[0] in COMMANDS else parser.parse_args(argv).command
+    command, options = import_module(f"beam_w2v.cli.{name}"), commands.choices[name]
+    command.add_arguments(options)
+    arguments, unknown = options.parse_known_args(argv[1:])
+    if "beam_options" in arguments:  # a command that runs a pipeline checks these itself
+        arguments.beam_options = unknown
+    elif unknown:
+        options.error(f"unrecognized arguments: {' '.join(unknown)}")
+    try:
+        command.run(arguments)
+    except (Word2VecError, OSError) as error:
+        print(f"beam-w2v: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as interrupt:
+        print(f"beam-w2v: interrupted{interrupt}", file=sys.stderr)
+        return 130
+    return 0

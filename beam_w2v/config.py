@@ -1,0 +1,88 @@
+"""The training settings. The command line and YAML derive their options from these fields."""
+
+import math
+import numbers
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from beam_w2v import limits
+from beam_w2v.errors import Word2VecError
+
+
+def _setting(default: Any, kind: type, help: str, allowed: tuple[Any, ...]) -> Any:
+    """`allowed` holds the choices of a text setting, or the bounds of a number."""
+    return field(default=default, metadata={"kind": kind, "help": help, "allowed": allowed})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Word2VecConfig:
+    """Everything that decides the bytes of a trained model, besides its input."""
+
+    size: int = _setting(100, int, "dimensions of a vector", (1, limits.MAX_SIZE))
+    window: int = _setting(5, int, "most context words on each side", (1, limits.MAX_WINDOW))
+    window_mode: str = _setting(
+        "random",
+        str,
+        "random: 1 to `window` words on each side; fixed: always `window`; sentence: the whole sentence",
+        ("random", "fixed", "sentence"),
+    )
+    cbow: bool = _setting(True, bool, "1 for CBOW, 0 for skip-gram", (0, 1))
+    hs: bool = _setting(False, bool, "1 for hierarchical softmax", (0, 1))
+    negative: int = _setting(5, int, "negative samples for each example", (0, limits.MAX_NEGATIVE))
+    ns_exponent: float = _setting(0.75, float, "negatives are drawn by count to this power", (-2, 2))
+    sample: float = _setting(1e-3, float, "words commoner than this share are thinned; 0 keeps all", (0, 1))
+    min_count: int = _setting(5, int, "rarer words are dropped", (0, 2**62))
+    max_vocab: int | None = _setting(None, int, "keep only this many words", (1, limits.MAX_VOCABULARY))
+    tokenizer: str = _setting(
+        "whitespace",
+        str,
+        "whitespace: words as they are; unicode: lower-cased runs of letters and digits",
+        ("whitespace", "unicode"),
+    )
+    epochs: int = _setting(5, int, "passes over the corpus", (1, limits.MAX_EPOCHS))
+    alpha: float | None = _setting(
+        None, float, "starting rate (default: 0.05 for CBOW, 0.025 for skip-gram)", (1e-9, 1000)
+    )
+    seed: int = _setting(1, int, "seed of every random choice", (0, 2**63 - 1))
+    threads: int | None = _setting(
+        None,
+        int,
+        "replicas in each shard (default: all cores for one shard, else 1)",
+        (1, limits.MAX_THREADS),
+    )
+    shards: int = _setting(1, int, "trainers that the runner may spread over workers", (1, limits.MAX_SHARDS))
+    rounds: int | None = _setting(
+        None, int, "merges of the shards, each a checkpoint (default: by shards)", (1, limits.MAX_ROUNDS)
+    )
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            if value is not None or setting.default is not None:
+                kind, allowed = setting.metadata["kind"], setting.metadata["allowed"]
+                _check(setting.name, value, kind, allowed)
+                object.__setattr__(self, setting.name, kind(value))
+        if not self.hs and not self.negative:
+            raise Word2VecError("nothing to train: turn hs on, or set negative above 0")
+
+    @property
+    def rate(self) -> float:
+        """The starting learning rate."""
+        return self.alpha or (0.05 if self.cbow else 0.025)
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        """The weight matrices of such a model. The first holds the word vectors."""
+        return ("input",) + ("output",) * bool(self.negative) + ("tree",) * self.hs
+
+
+def _check(name: str, value: Any, kind: type, allowed: tuple[Any, ...]) -> None:
+    if kind is str:
+        if value not in allowed:
+            raise Word2VecError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
+        return
+    low, high = allowed
+    number = value if isinstance(value, numbers.Real if kind is float else numbers.Integral) else math.nan
+    if not low <= number <= high:
+        noun = "a number" if kind is float else "a whole number"
+        raise Word2VecError(f"{name} must be {noun} from {low:,} to {high:,}, not {value!r}")

@@ -1,0 +1,86 @@
+"""Word counts, and the sorted vocabulary that is built from them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from beam_w2v.core.batch import TEXT, TokenBatch
+from beam_w2v.core.huffman import HuffmanTree, build_tree
+from beam_w2v.core.words import SENTENCE_END, WordIndex
+from beam_w2v.errors import Word2VecError
+from beam_w2v.limits import MAX_VOCABULARY
+
+
+@dataclass(frozen=True, eq=False)
+class WordCounts:
+    """Distinct words and their 64-bit counts."""
+
+    words: pa.Array  # large_string
+    counts: np.ndarray
+    integer_ids: bool = False
+
+    @staticmethod
+    def total(parts: Iterable["WordCounts"]) -> "WordCounts":
+        parts = list(parts)
+        coded = pa.concat_arrays([pa.array([], TEXT), *(part.words for part in parts)]).dictionary_encode()
+        counts = np.zeros(len(coded.dictionary), np.int64)
+        if parts:
+            np.add.at(counts, coded.indices.to_numpy(), np.concatenate([part.counts for part in parts]))
+        return WordCounts(coded.dictionary, counts, all(part.integer_ids for part in parts))
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Leaves out cached tables, and the rest of the buffer that a slice of words points into.
+        return type(self), (pa.concat_arrays([self.words]), self.counts, self.integer_ids)
+
+    def items(self) -> Iterator[tuple[str, int]]:
+        return zip(self.words.to_pylist(), self.counts.tolist(), strict=True)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.words.take(rows), self.counts[rows], self.integer_ids)
+
+    def commonest(self, min_count: int, max_vocab: int | None) -> "WordCounts":
+        """The words that pass both limits, by falling count and then by bytes. `</s>` always passes, first."""
+        is_end = pc.equal(self.words, SENTENCE_END).to_numpy(zero_copy_only=False)
+        frequent = self.take(np.flatnonzero((self.counts >= max(min_count, 1)) & ~is_end))
+        keys = pa.record_batch([frequent.counts, frequent.words], ["count", "word"])
+        order = pc.sort_indices(keys, [("count", "descending"), ("word", "ascending")]).to_numpy()
+        ends, kept = self.take(np.flatnonzero(is_end)), frequent.take(order[:max_vocab])
+        words = pa.concat_arrays([ends.words, kept.words])
+        return WordCounts(words, np.concatenate([ends.counts, kept.counts]), self.integer_ids)
+
+
+class Vocabulary(WordCounts):
+    """The words of a model, one for each row. Row 0 is `</s>`, whose count is the number of sentences."""
+
+    @staticmethod
+    def build(counts: WordCounts, min_count: int = 1, max_vocab: int | None = None) -> "Vocabulary":
+        no_sentences = WordCounts(pa.array([SENTENCE_END], TEXT), np.zeros(1, np.int64), counts.integer_ids)
+        kept = WordCounts.total([no_sentences, counts.commonest(min_count, max_vocab)])
+        if len(kept) == 1:
+            raise Word2VecError(
+                f"the vocabulary is empty: no word occurs min_count={min_count} times or more"
+            )
+        if len(kept) > MAX_VOCABULARY:
+            raise Word2VecError(f"more than {MAX_VOCABULARY:,} words; set max_vocab or raise min_count")
+        return Vocabulary(kept.words, kept.counts, kept.integer_ids)
+
+    @cached_property
+    def index(self) -> WordIndex:
+        return WordIndex(self.words)
+
+    @cached_property
+    def huffman(self) -> HuffmanTree:
+        return build_tree(self.counts)
+
+    def encode(self, batch: TokenBatch) -> np.ndarray:
+        """The batch as int32 rows of this vocabulary, without the words that it lacks."""
+        rows = self.index.find(batch.words)[batch.ids]
+        return rows[rows >= 0]
