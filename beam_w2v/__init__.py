@@ -11,6 +11,7 @@ _HOMES = {
     "CountWords": "transforms.vocabulary",
     "Model": "formats.store",
     "ReadCorpus": "transforms.read",
+    "Vectors": "vectors.vectors",
     "Vocabulary": "core.vocabulary",
     "Word2Vec": "transforms.train",
     "Word2VecConfig": "config",

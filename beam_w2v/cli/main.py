@@ -10,6 +10,13 @@ from beam_w2v.errors import Word2VecError
 # Each is a module here with `add_arguments(parser)` and `run(arguments)`.
 COMMANDS = {
     "train": "train vectors on text files",
+    "similar": "list the nearest neighbours of words",
+    "analogy": "answer 'A is to B as C is to what?'",
+    "evaluate": "score vectors on analogies, word pairs or held-out sessions",
+    "classes": "cluster the words by k-means",
+    "convert": "write vectors in another format",
+    "info": "describe a vector file or a model store",
+    "report": "write a self-contained HTML page about the vectors",
 }
 
 
