@@ -3,6 +3,7 @@
 Nothing here imports numba, which takes longer than reading a file and answering a query.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeAlias
@@ -16,6 +17,7 @@ from beam_w2v.errors import Word2VecError
 Words: TypeAlias = pa.Array | pa.ChunkedArray | np.ndarray | Iterable[str | int]
 BYTES = pa.large_binary()
 _SENTENCE_END = b"</s>"
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 class Storage(Protocol):
@@ -124,3 +126,8 @@ def decoded(word: bytes) -> str:
 def quoted(word: bytes) -> str:
     """A user's word, short and on one line, for a message."""
     return repr(decoded(word[:60])) + "..." * (len(word) > 60)
+
+
+def printable(word: object) -> str:
+    """A word with its control characters and line breaks spelled out, for a terminal or a table cell."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(word))

@@ -10,9 +10,13 @@ _QUERIES = 512
 _SCORES = 1 << 21  # in one block
 
 
+def row_lengths(matrix: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
+
+
 def unit_rows(matrix: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """Rows scaled to length 1, as float32. A row of zeros stays one, and so has cosine 0 with every other."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64))
+    lengths = row_lengths(matrix)
     lengths[lengths == 0] = 1
     return np.divide(matrix, lengths[:, None], out=np.empty(matrix.shape, np.float32) if out is None else out)
 
