@@ -48,11 +48,14 @@ def write_parquet(table: VectorTable, file: Any) -> None:
 
 def read_parquet(path: str, content: np.ndarray) -> VectorTable:
     try:
-        file = pq.ParquetFile(pa.py_buffer(content), page_checksum_verification=True)
+        # On this thread only: one of Arrow's that lets go of a Python buffer at exit aborts the process.
+        file = pq.ParquetFile(pa.py_buffer(content), pre_buffer=False, page_checksum_verification=True)
         names = file.schema_arrow.names
         if not {"word", "vector"} <= set(names):
             raise ValueError(f"it needs the columns `word` and `vector`, and has {names}")
-        columns = file.read([name for name in ("word", "count", "vector") if name in names])
+        columns = file.read(
+            [name for name in ("word", "count", "vector") if name in names], use_threads=False
+        )
         columns.validate(full=True)
         table = VectorTable.of(_words(columns["word"]), _matrix(columns["vector"]), _counts(columns))
         return _with_facts(table, json.loads((file.schema_arrow.metadata or {}).get(_METADATA, "{}")))
