@@ -48,8 +48,8 @@ def load(arguments: Namespace, output: str | None = None) -> Vectors:
 def check_output(output: str, source: str) -> None:
     if os.path.realpath(output) == os.path.realpath(source):
         raise Word2VecError(f"the output {output} is the input; name another file")
-    if os.path.isdir(output):
-        raise Word2VecError(f"the output {output} is a folder; name a file")
+    if os.path.exists(output) and not os.path.isfile(output):
+        raise Word2VecError(f"the output {output} is a folder, a pipe or a device; name a file")
 
 
 def print_json(result: Any) -> None:

@@ -1,6 +1,7 @@
 """Files of analogy questions, rated word pairs and held-out sessions."""
 
 import csv
+import logging
 import math
 from collections.abc import Iterator
 
@@ -9,6 +10,8 @@ import pyarrow as pa
 from beam_w2v.errors import Word2VecError
 from beam_w2v.formats.lines import read_lines
 from beam_w2v.formats.table import BYTES, as_text, quoted
+
+_log = logging.getLogger(__name__)
 
 
 def _numbered_lines(path: str) -> Iterator[tuple[str, str]]:
@@ -53,6 +56,7 @@ def read_pairs(path: str) -> list[tuple[str, str, float]]:
             rating = float(cells[2])
         except ValueError:
             if place == lines[0][0] and len(lines) > 1 and cells[2][:1].isalpha():
+                _log.warning(f"{place}: skipped {quoted(line.encode())} as the names of the columns")
                 continue
             rating = math.nan
         if not math.isfinite(rating):

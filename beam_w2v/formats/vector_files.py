@@ -41,7 +41,7 @@ def format_of(path: str) -> str:
         return "store"
     with files.open_decompressed(path) as file:
         start = file.read(_SAMPLE_BYTES)
-    if start.startswith(b"PAR1") and not start[4:5].isalnum() and start[4:5] != b" ":
+    if start.startswith(b"PAR1\x15"):
         return "parquet"
     if start.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04")):
         raise Word2VecError(
@@ -55,6 +55,8 @@ def format_of(path: str) -> str:
 
 
 def read_table(path: str, format: str | None = None) -> VectorTable:
+    if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+        raise Word2VecError(f"{path} is a pipe or a device, which cannot be read twice; save it as a file")
     format = format or format_of(path)
     if format == "store":
         from beam_w2v.formats.model_table import model_table

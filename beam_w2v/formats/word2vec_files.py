@@ -81,7 +81,7 @@ def read_binary(path: str) -> VectorTable:
     rows, size = int(header[1]), int(header[2])
     _check_size(path, size)
     # The last branch takes whatever is no row, so that the search never skips bytes.
-    row = re.compile(rb"(\n?+[^ \t-\r]{1,%d}+) .{%d}|.+" % (MAX_WORD_BYTES, 4 * size), re.DOTALL)
+    row = re.compile(rb"(\n?+[^ \r\n]{1,%d}+) .{%d}|.+" % (MAX_WORD_BYTES, 4 * size), re.DOTALL)
     found = [word for word in row.findall(content.data, header.end()) if word]
     ends = header.end() + np.cumsum(np.fromiter(map(len, found), np.int64, len(found)) + 1 + 4 * size)
     rest = content[ends[-1] if found else header.end() :]

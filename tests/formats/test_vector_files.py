@@ -1,6 +1,7 @@
 import bz2
 import errno
 import gzip
+import os
 import pickle
 import subprocess
 import sys
@@ -233,6 +234,12 @@ def test_parquet_from_a_data_frame(tmp_path):
     pq.write_table(pa.table(columns), tmp_path / "v", row_group_size=1)
     vectors = Vectors.load(tmp_path / "v")
     assert (list(vectors), vectors.counts, vectors["a"].tolist()) == (["a", "b"], None, [np.float32(0.1), 2])
+
+
+def test_a_pipe_is_refused_rather_than_half_read(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(Word2VecError, match="is a pipe"):
+        Vectors.load(tmp_path / "pipe")
 
 
 def test_the_first_of_a_repeated_word_is_kept(tmp_path, caplog):

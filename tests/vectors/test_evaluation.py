@@ -93,6 +93,12 @@ def test_bad_files(tmp_path, evaluate, content, message):
         evaluate(SMALL, tmp_path / "file")
 
 
+def test_a_first_row_without_a_rating_is_not_dropped_in_silence(tmp_path, caplog):
+    (tmp_path / "pairs").write_text("a b n/a\na c 1\nb c 2\n")
+    assert evaluate_pairs(SMALL, tmp_path / "pairs").compared == 2
+    assert "line 1: skipped 'a b n/a'" in caplog.text
+
+
 def test_recall_equals_a_plain_loop_over_gensim(tmp_path):
     random = np.random.default_rng(0)
     items = [2**63 + number for number in range(33)]
