@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from beam_w2v.core.arrays import frozen
+from beam_w2v.core.jit import kernel
 from beam_w2v.core.words import SENTENCE_END, split_words
 from beam_w2v.errors import Word2VecError
 from beam_w2v.limits import MAX_WORD_BYTES
@@ -21,9 +23,13 @@ class TokenBatch:
 
     words: pa.Array  # distinct, large_string; an integer id is held as its digits
     ids: np.ndarray  # int32
-    position: tuple[int, ...] | None = None  # orders the batches of files; None where there is no order
+    position: tuple[str, int] | None = None  # file and byte offset; None where sentences have no order
     integer_ids: bool = False
     repaired: int = 0  # tokens in which invalid UTF-8 became U+FFFD
+
+    def __post_init__(self) -> None:
+        if self.ids.dtype != np.int32 or self.ids.view(np.uint32).max(initial=0) >= len(self.words):
+            raise Word2VecError("a batch's ids must be int32 positions in its words")
 
     @staticmethod
     def from_text(text: bytes | memoryview | np.ndarray) -> "TokenBatch":
@@ -33,6 +39,9 @@ class TokenBatch:
     @staticmethod
     def from_sentences(sentences: Sequence[Any]) -> "TokenBatch":
         """Lines of text, or sequences of tokens or of integer ids (Python, NumPy or Arrow); all of one kind."""
+        kinds = {(issubclass(kind, str), issubclass(kind, bytes)) for kind in set(map(type, sentences))}
+        if len(kinds) > 1:
+            raise Word2VecError("sentences must be all lines of text or all lists of tokens")
         if isinstance(sentences[0], str):
             return TokenBatch.from_text("\n".join([*sentences, ""]).encode(errors="surrogatepass"))
         if isinstance(sentences[0], bytes):
@@ -46,7 +55,9 @@ class TokenBatch:
         return replace(batch, integer_ids=not _is_text(tokens.type))
 
     def counts(self) -> np.ndarray:
-        return np.bincount(self.ids, minlength=len(self.words))
+        counts = np.zeros(len(self.words), np.int64)
+        _count(counts, frozen(self.ids))
+        return counts
 
     def sentences(self) -> Iterator[list[Any]]:
         """The tokens again. A line that spans two batches of a file comes in two parts."""
@@ -66,6 +77,13 @@ class TokenBatch:
         lengths = np.concatenate([[1], lengths])
         expansions = pa.LargeListArray.from_arrays(np.append(0, lengths.cumsum()), np.append(0, part_ids))
         return replace(self, words=words, ids=expansions.take(self.ids).flatten().to_numpy().astype(np.int32))
+
+
+@kernel
+def _count(counts: np.ndarray, ids: np.ndarray) -> None:
+    """Unlike `np.bincount`, this makes no 64-bit copy of the ids."""
+    for at in range(len(ids)):
+        counts[np.uint64(ids[at])] += 1
 
 
 def unicode_words(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -91,7 +109,7 @@ def flatten_tokens(sentences: Sequence[Any]) -> tuple[pa.Array, np.ndarray]:
     if tokens.null_count:
         raise Word2VecError("a sentence holds None as a token; filter missing values out first")
     if not len(tokens):
-        return pa.array([], TEXT), lengths
+        return pa.array([], pa.int64()), lengths
     if not (_is_text(tokens.type) or pa.types.is_integer(tokens.type)):
         raise Word2VecError(f"tokens must be text or integers, not {tokens.type}")
     return tokens, lengths

@@ -23,6 +23,11 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return _compile(function, _nrt=False)
 
 
+def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel whose float sums may be regrouped into vectors. One CPU type always groups them alike."""
+    return _compile(function, _nrt=False, fastmath={"reassoc", "contract", "nsz"})
+
+
 # A step of a kernel, compiled into its caller.
 inline: Callable[[Callable[..., Any]], Callable[..., Any]] = partial(
     njit, error_model="numpy", forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True

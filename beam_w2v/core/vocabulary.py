@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from beam_w2v.core.arrays import frozen
 from beam_w2v.core.batch import TEXT, TokenBatch
 from beam_w2v.core.huffman import HuffmanTree, build_tree
-from beam_w2v.core.words import SENTENCE_END, WordIndex
+from beam_w2v.core.jit import kernel
+from beam_w2v.core.words import SENTENCE_END, WordIndex, word_hashes
 from beam_w2v.errors import Word2VecError
 from beam_w2v.limits import MAX_VOCABULARY
 
@@ -45,6 +47,14 @@ class WordCounts:
 
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(self.words.take(rows), self.counts[rows], self.integer_ids)
+
+    def partition(self, parts: int) -> Iterator[tuple[int, "WordCounts"]]:
+        """Split by a hash of the words, so that all counts of one word meet in one part."""
+        numbers = (word_hashes(self.words) % np.uint64(parts)).astype(np.uint16)
+        order = np.argsort(numbers, kind="stable")
+        for number, rows in enumerate(np.split(order, np.cumsum(np.bincount(numbers)))):
+            if len(rows):
+                yield number, self.take(rows)
 
     def commonest(self, min_count: int, max_vocab: int | None) -> "WordCounts":
         """The words that pass both limits, by falling count and then by bytes. `</s>` always passes, first."""
@@ -82,5 +92,14 @@ class Vocabulary(WordCounts):
 
     def encode(self, batch: TokenBatch) -> np.ndarray:
         """The batch as int32 rows of this vocabulary, without the words that it lacks."""
-        rows = self.index.find(batch.words)[batch.ids]
-        return rows[rows >= 0]
+        rows = np.empty(len(batch.ids), np.int32)
+        return rows[: _translate(frozen(batch.ids), self.index.find(batch.words), rows)]
+
+
+@kernel
+def _translate(ids: np.ndarray, known: np.ndarray, rows: np.ndarray) -> int:
+    written = 0
+    for at in range(len(ids)):
+        rows[np.uint64(written)] = row = known[np.uint64(ids[at])]
+        written += row >= 0
+    return written

@@ -3,11 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
-from beam_w2v.core.hashing import GOLDEN
+from beam_w2v.core.arrays import frozen
+from beam_w2v.core.hashing import GOLDEN, scramble
 from beam_w2v.core.jit import inline, kernel
 
 SENTENCE_END = "</s>"
-NEWLINE = 10
+_LF, _CR = 10, 13
 _FIRST_CAPACITY = 1 << 16
 _SHORT = 7  # a word up to this length is its own key, so a match needs no comparison of bytes
 
@@ -19,19 +20,12 @@ def buffers(words: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     bounds = (
         np.frombuffer(offsets, np.int64)[first : first + len(words) + 1] if len(words) else np.zeros(1, int)
     )
-    return _frozen(bounds), _frozen(np.frombuffer(data or b"", np.uint8))
+    return frozen(bounds), frozen(np.frombuffer(data or b"", np.uint8))
 
 
 def from_buffers(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
     parts = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, parts)
-
-
-def _frozen(array: np.ndarray) -> np.ndarray:
-    """numba compiles once for read-only arrays and once for the rest; this keeps it to one."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def _empty_table(words: int) -> np.ndarray:
@@ -103,6 +97,19 @@ def _find_all(
         rows[at] = np.int64(table[_slot(table, offsets, data, key, text, bounds[at], bounds[at + 1]), 1]) - 1
 
 
+@kernel
+def _hash_all(offsets: np.ndarray, data: np.ndarray, hashes: np.ndarray) -> None:
+    for word in range(len(hashes)):
+        hashes[word] = scramble(_key(data, offsets[word], offsets[word + 1]))
+
+
+def word_hashes(words: pa.Array) -> np.ndarray:
+    """A uint64 for each word, the same in every process."""
+    hashes = np.empty(len(words), np.uint64)
+    _hash_all(*buffers(words), hashes)
+    return hashes
+
+
 class WordIndex:
     """Finds words in an array. Unlike Arrow's `index_in`, it builds its table only once."""
 
@@ -137,7 +144,7 @@ def _split(
     while at < len(text) and words < len(table) // 2:
         byte = text[np.uint64(at)]
         if _is_space(byte):
-            if byte == NEWLINE and written and ids[written - 1]:
+            if (byte == _LF or byte == _CR) and written and ids[written - 1]:
                 ids[written] = 0
                 written += 1
             at += 1
@@ -164,9 +171,9 @@ def _split(
 def split_words(text: bytes | memoryview | np.ndarray) -> tuple[pa.Array, np.ndarray]:
     """The distinct words of `text` as bytes, and the text as int32 positions among them.
 
-    Words are split at ASCII white space. Word 0 is `</s>`, and stands for each newline that follows a word.
+    Words are split at ASCII white space. Word 0 is `</s>`, and stands for each line end (LF or CR) that follows a word.
     """
-    source = _frozen(np.frombuffer(text, np.uint8))
+    source = frozen(np.frombuffer(text, np.uint8))
     marker = SENTENCE_END.encode()
     # Sized for the worst case; pages that are never written cost nothing.
     ids = np.empty(len(source) + 1, np.int32)
@@ -177,7 +184,7 @@ def split_words(text: bytes | memoryview | np.ndarray) -> tuple[pa.Array, np.nda
     capacity, done = min(_FIRST_CAPACITY, len(offsets)), False
     while not done:
         table = _empty_table(capacity)
-        _insert_all(table, _frozen(offsets[: cursor[2] + 1]), _frozen(data))
+        _insert_all(table, frozen(offsets[: cursor[2] + 1]), frozen(data))
         done = _split(source, table, offsets, data, ids, cursor)
         capacity *= 4
     _, written, words = cursor

@@ -1,0 +1,266 @@
+"""The training loop: turns windows into block updates, for CBOW and skip-gram alike.
+
+Each pair of neighbouring centre words, a group, shares its negatives. Their windows overlap, so one block
+update does the work of two, and fewer random rows come from memory. Groups of three are faster still, but
+their larger steps on each negative cost two points of analogy accuracy.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from beam_w2v.core import simd
+from beam_w2v.core.block import Block, Rows, block_scratch, update_block
+from beam_w2v.core.huffman import HuffmanTree
+from beam_w2v.core.jit import inline, kernel
+from beam_w2v.core.sampling import LONGEST_SENTENCE, Windows
+from beam_w2v.core.simd import CACHE_LINE, LANES, TILE, Vector
+
+GROUP = 2
+_LOOKAHEAD = 5 * GROUP  # words whose rows are prefetched
+_WIDEST_SPAN = GROUP * LONGEST_SENTENCE + LANES
+
+
+class Table(NamedTuple):
+    """The rows of one matrix that a replica holds."""
+
+    rows: Rows
+    slots: np.ndarray  # int32: from a word or node to its place in `rows`
+
+
+class Negatives(NamedTuple):
+    count: int  # for each group: as many as fill its tiles, since the spare places cost the same
+    weight: float  # of each, so that together they count as the number that was asked for
+    pool: np.ndarray  # places in the output table: `period` of them, and then their start again
+    period: int  # a power of two
+    drawn: int
+
+    @staticmethod
+    def create(asked: int, pool: np.ndarray) -> "Negatives":
+        count = asked + -(GROUP + asked) % TILE
+        return Negatives(
+            count, asked / count, np.resize(pool, len(pool) + 3 * count + 2 * LANES), len(pool), 0
+        )
+
+
+class Scratch(NamedTuple):
+    word_inputs: np.ndarray  # for each word of the windows, its input row
+    word_outputs: np.ndarray
+    members: np.ndarray  # [centre, word of the span]: 1 where the word is in that centre's window
+    means: Rows  # CBOW's input rows
+    inputs: np.ndarray
+    outputs: np.ndarray
+    weights: np.ndarray
+    block: np.ndarray
+
+    @staticmethod
+    def create(size: int, words: int) -> "Scratch":
+        return Scratch(
+            np.zeros(words + _LOOKAHEAD, np.int32),
+            np.zeros(words + _LOOKAHEAD, np.int32),
+            simd.zero_rows(GROUP, _WIDEST_SPAN),
+            Rows(simd.zero_rows(GROUP, size), simd.zero_rows(GROUP, size), np.zeros(GROUP, np.float32)),
+            np.arange(_WIDEST_SPAN, dtype=np.int32),
+            np.zeros(TILE, np.int32),
+            simd.zero_rows(1, _WIDEST_SPAN * TILE)[0],
+            block_scratch(),
+        )
+
+
+class _Group(NamedTuple):
+    start: int  # the first centre's place in the windows
+    centres: int
+    first: int  # the span: the union of the centres' windows
+    length: int
+    shares: tuple[float, float]  # for each centre, one over its number of context words
+    rate: float
+    stride: int
+    cbow: bool
+
+
+@inline
+def _prefetch_row(rows: Rows, row: int, stride: int) -> None:
+    for column in range(0, stride, CACHE_LINE):
+        simd.prefetch(rows.values, row * stride + column)
+
+
+@inline
+def _open_group(
+    windows: Windows, start: int, rate: float, stride: int, cbow: bool, scratch: Scratch
+) -> _Group:
+    centres = min(GROUP, len(windows.words) - start)
+    a, b = np.uint64(start), np.uint64(start + centres - 1)
+    firsts, stops = (windows.first[a], windows.first[b]), (windows.stop[a], windows.stop[b])
+    first = min(firsts)
+    length = max(stops) - first
+    for at in range(0, length, LANES):
+        place = simd.lane_numbers() + at
+        for j in range(GROUP):
+            centre = start + j - first
+            before = simd.where_less(place, centre, simd.where_less(place, firsts[j] - first, 0, 1), 0)
+            after = simd.where_less(centre, place, simd.where_less(place, stops[j] - first, 1, 0), before)
+            simd.store(scratch.members, j * scratch.members.shape[1] + at, after * np.int32(j < centres))
+    one = np.float32(1)
+    shares = one / np.float32(stops[0] - firsts[0] - 1), one / np.float32(stops[1] - firsts[1] - 1)
+    return _Group(start, centres, np.int64(first), np.int64(length), shares, rate, stride, cbow)
+
+
+@inline
+def _average_contexts(x: Rows, group: _Group, scratch: Scratch) -> None:
+    stride, means, members = group.stride, scratch.means, scratch.members
+    for column in range(0, stride, LANES):
+        a = b = simd.splat(0)
+        for i in range(group.length):
+            value = simd.load(x.values, scratch.word_inputs[np.uint64(group.first + i)] * stride + column)
+            a, b = a + members[0, i] * value, b + members[1, i] * value
+        sums = a, b
+        for j in range(GROUP):
+            simd.store(means.values, j * stride + column, sums[j] * group.shares[j])
+            simd.store(means.steps, j * stride + column, simd.splat(0))
+    for j in range(GROUP):
+        means.curvature[j] = 0
+
+
+@inline
+def _spread_steps(x: Rows, group: _Group, scratch: Scratch) -> None:
+    """Give each context word the full step of every mean that it is part of."""
+    stride, steps, slopes, shares = group.stride, scratch.means.steps, scratch.means.curvature, group.shares
+    slope_a, slope_b = slopes[0] * shares[0], slopes[1] * shares[1]
+    for i in range(group.length):
+        row = scratch.word_inputs[np.uint64(group.first + i)]
+        in_a, in_b = scratch.members[0, i], scratch.members[1, i]
+        for column in range(0, stride, LANES):
+            value = simd.load(x.values, row * stride + column) + in_a * simd.load(steps, column)
+            value = value + in_b * simd.load(steps, stride + column)
+            simd.store(x.values, row * stride + column, value)
+        x.curvature[np.uint64(row)] += in_a * slope_a + in_b * slope_b
+
+
+@inline
+def _negative_sampling(x: Rows, y: Rows, negatives: Negatives, group: _Group, scratch: Scratch) -> Vector:
+    """The outputs are the group's centres and then its negatives, a tile at a time."""
+    pool, count, outputs, weights = negatives.pool, negatives.count, scratch.outputs, scratch.weights
+    drawn = (negatives.drawn + group.start // GROUP * count) & (negatives.period - 1)
+    for j in range(GROUP):
+        _prefetch_row(y, scratch.word_outputs[np.uint64(group.start + GROUP + j)], group.stride)
+    for j in range(count):
+        _prefetch_row(y, pool[np.uint64(drawn + GROUP + count + j)], group.stride)
+
+    loss = simd.splat(0)
+    for first in range(0, GROUP + count, TILE):
+        for j in range(TILE):
+            outputs[j] = pool[np.uint64(drawn + first + j)]
+        positives = 0 if first else (1 << GROUP) - 1
+        sampled = simd.from_bits(~positives) * negatives.weight
+        for j in range(GROUP):
+            centre = scratch.word_outputs[np.uint64(group.start + j)]
+            if not first:
+                outputs[j] = centre
+            # A centre is trained on itself, and on each negative that is another word.
+            scored = sampled * simd.differs(pool, drawn + first, centre) + simd.from_bits(positives & 1 << j)
+            simd.store(weights, j * (TILE if group.cbow else LANES), scored)
+        if group.cbow:
+            block = Block(scratch.inputs, 0, group.centres, outputs, weights, positives)
+        else:
+            a, b = simd.load(weights, 0), simd.load(weights, LANES)
+            for i in range(group.length):
+                simd.store(weights, i * TILE, scratch.members[0, i] * a + scratch.members[1, i] * b)
+            block = Block(
+                scratch.word_inputs, group.first, group.first + group.length, outputs, weights, positives
+            )
+        loss += update_block(x, y, block, group.rate, group.stride, scratch.block)
+    return loss
+
+
+@inline
+def _prefetch_path(nodes: Table, tree: HuffmanTree, word: int, stride: int) -> None:
+    """Only the lowest nodes: those near the root are always in the cache."""
+    link = tree.word_links[np.uint64(word)]
+    for _ in range(4):
+        if link >= 0:
+            _prefetch_row(nodes.rows, nodes.slots[np.uint64(link >> 1)], stride)
+            link = tree.node_links[np.uint64(link >> 1)]
+
+
+@inline
+def _hierarchical_softmax(
+    x: Rows, nodes: Table, tree: HuffmanTree, word: int, centre: int, group: _Group, scratch: Scratch
+) -> Vector:
+    """The outputs are the nodes above one centre's `word`, a tile at a time."""
+    first, stop = centre, centre + 1
+    if not group.cbow:
+        first = stop = 0
+        for i in range(group.length):
+            scratch.inputs[np.uint64(stop)] = scratch.word_inputs[np.uint64(group.first + i)]
+            stop += scratch.members[centre, i] > 0
+    loss, link = simd.splat(0), tree.word_links[np.uint64(word)]
+    while link >= 0:
+        used = zeros = 0
+        for j in range(TILE):
+            scratch.outputs[j] = nodes.slots[np.uint64(link >> 1)] if link >= 0 else 0
+            used, zeros = used | (link >= 0) << j, zeros | (~link & 1) << j
+            link = tree.node_links[np.uint64(link >> 1)] if link >= 0 else link
+        for at in range(0, (stop - first) * TILE, LANES):
+            simd.store(scratch.weights, at, simd.from_bits(used))
+        block = Block(scratch.inputs, first, stop, scratch.outputs, scratch.weights, zeros)
+        loss += update_block(x, nodes.rows, block, group.rate, group.stride, scratch.block)
+    return loss
+
+
+@cache
+def training_kernel(stride: int, cbow: bool, hs: bool, sampling: bool) -> Callable[..., float]:
+    """The kernel for one row length and mode. As constants, they unroll its loops and drop the other modes."""
+
+    @kernel
+    def train_windows(
+        windows: Windows,
+        inputs: Table,
+        outputs: Table,
+        negatives: Negatives,
+        nodes: Table,
+        tree: HuffmanTree,
+        rates: tuple[float, float],
+        samples: np.ndarray,
+        scratch: Scratch,
+    ) -> float:
+        """Return the summed loss. `samples` gets evenly spaced rows that met the outputs, for the merge."""
+        words, total, sampled = windows.words, 0.0, 0
+        for at in range(len(words)):
+            scratch.word_inputs[at] = inputs.slots[np.uint64(words[at])]
+            if sampling:
+                scratch.word_outputs[at] = outputs.slots[np.uint64(words[at])]
+        own = Rows(
+            inputs.rows.values, inputs.rows.values, inputs.rows.curvature
+        )  # shows LLVM that they are one
+        x = scratch.means if cbow else own
+        decline = (rates[1] - rates[0]) / len(words)
+        for start in range(0, len(words), GROUP):
+            for j in range(_LOOKAHEAD - GROUP, _LOOKAHEAD):
+                _prefetch_row(own, scratch.word_inputs[np.uint64(start + j)], stride)
+            group = _open_group(windows, start, np.float32(rates[0] + decline * start), stride, cbow, scratch)
+            if cbow:
+                _average_contexts(own, group, scratch)
+            while sampled < len(samples) and sampled * len(words) < (start + GROUP) * len(samples):
+                row = 0 if cbow else scratch.word_inputs[start]
+                for column in range(0, stride, LANES):
+                    simd.store(samples, sampled * stride + column, simd.load(x.values, row * stride + column))
+                sampled += 1
+
+            loss = simd.splat(0)
+            if hs:
+                for j in range(group.centres):
+                    _prefetch_path(nodes, tree, words[np.uint64(min(start + j + 2, len(words) - 1))], stride)
+                    loss += _hierarchical_softmax(
+                        x, nodes, tree, words[np.uint64(start + j)], j, group, scratch
+                    )
+            if sampling:
+                loss += _negative_sampling(x, outputs.rows, negatives, group, scratch)
+            if cbow:
+                _spread_steps(own, group, scratch)
+            simd.store(scratch.block, 0, simd.add_halves(loss))
+            total += simd.tile_sum(scratch.block, 0)
+        return total
+
+    return train_windows
