@@ -16,7 +16,9 @@ _HOMES = {
     "Word2Vec": "transforms.train",
     "Word2VecConfig": "config",
     "Word2VecError": "errors",
+    "WriteClasses": "transforms.write",
     "WriteVectors": "transforms.write",
+    "WriteVocabulary": "transforms.write",
 }
 __all__ = sorted(_HOMES)
 

@@ -10,6 +10,8 @@ from beam_w2v.errors import Word2VecError
 # Each is a module here with `add_arguments(parser)` and `run(arguments)`.
 COMMANDS = {
     "train": "train vectors on text files",
+    "stream": "train on files as they appear, and publish a model for each window",
+    "phrases": "join words that often occur together",
     "similar": "list the nearest neighbours of words",
     "analogy": "answer 'A is to B as C is to what?'",
     "evaluate": "score vectors on analogies, word pairs or held-out sessions",

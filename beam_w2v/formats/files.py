@@ -55,15 +55,26 @@ def open_decompressed(path: str) -> Iterator[BinaryIO]:
             raise Word2VecError(f"{path} is truncated or corrupt: {error}") from None
 
 
-def read_array(path: str, start: int = 0, stop: int | None = None) -> np.ndarray:
+def read_array(path: str) -> np.ndarray:
     """Stored bytes as a read-only uint8 array, memory-mapped where the file is local."""
-    if is_local(path):
-        content = pa.memory_map(path).read_buffer()[start:stop]
-    else:
-        with open_stored(path) as file:
-            file.seek(start)
-            content = file.read() if stop is None else file.read(stop - start)
+    with pa.memory_map(path) if is_local(path) else open_stored(path) as file:
+        content = file.read_buffer() if is_local(path) else file.read()
     return np.frombuffer(memoryview(content).toreadonly(), np.uint8)
+
+
+def read_ranges(path: str, ranges: Iterable[tuple[int, int]]) -> list[np.ndarray]:
+    """Several byte ranges of one file, which is opened once."""
+    if is_local(path):
+        content = read_array(path)
+        return [content[start:stop] for start, stop in ranges]
+    with open_stored(path) as file:
+        unbuffered = getattr(file, "raw", file)  # Beam's buffer would fetch 16 MB for each range
+
+        def read(start: int, stop: int) -> np.ndarray:
+            unbuffered.seek(start)
+            return np.frombuffer(unbuffered.read(stop - start), np.uint8)
+
+        return [read(start, stop) for start, stop in ranges]
 
 
 def create(path: str) -> BinaryIO:

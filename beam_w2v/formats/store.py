@@ -3,7 +3,7 @@
 import json
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from os import PathLike
@@ -48,6 +48,28 @@ class Folder:
                 file.write(np.frombuffer(part, np.uint8).data)
         return name
 
+    def delete(self, names: Iterable[str]) -> None:
+        """Only files that this run wrote."""
+        paths = (files.join(self.store, name) for name in names)
+        files.delete(path for path in paths if path.startswith(files.join(self.path, "")))
+
+    def delete_all_but(self, names: Iterable[str]) -> None:
+        kept = {files.join(self.store, name) for name in names}
+        files.delete(path for path in files.list_folder(self.path) if path not in kept)
+        files.delete_empty_folders(self.path)
+
+    def _manifests(self) -> list[str]:
+        return [path for _, path in versions(self.store) if path.endswith(f"-{self.run}.json")]
+
+    def published(self) -> "Model | None":
+        """The newest version that this run has published."""
+        return next((Model.read_manifest(self.store, path) for path in reversed(self._manifests())), None)
+
+    def unpublish(self) -> None:
+        """Remove all that this run has written."""
+        files.delete(self._manifests())
+        self.delete_all_but([])
+
     def write_block(self, rows: np.ndarray) -> str:
         if not np.isfinite(rows).all():
             raise Word2VecError("training diverged to non-finite weights; lower alpha")
@@ -75,6 +97,10 @@ def load_vocabulary(path: str) -> Vocabulary:
         return Vocabulary(words, counts, stored.schema.metadata[b"integer_ids"] == b"true")
     except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
         raise Word2VecError(f"{path} is not a readable stored vocabulary: {error}") from None
+
+
+# A small model is then mapped or fetched once for all the shards in a process.
+_read_block_file = lru_cache(maxsize=12)(files.read_array)
 
 
 @dataclass(frozen=True)
@@ -121,9 +147,7 @@ class Model:
         expected = dict.fromkeys(self.config.tables, -(-self.rows // self.block_rows))
         if {table: len(names) for table, names in self.blocks.items()} != expected:
             raise ValueError("its blocks do not cover its rows")
-        for name in self.file_names():
-            if not _PLAIN_NAME.fullmatch(name):
-                raise ValueError(f"{name!r} points outside the store")
+        check_names(self.file_names())
 
     def write_manifest(self, path: str) -> None:
         entries = {"format": FORMAT} | asdict(self)
@@ -153,7 +177,7 @@ class Model:
     def read_block(self, table: str, block: int) -> np.ndarray:
         """Read-only float32 rows."""
         path = files.join(self.store, self.blocks[table][block])
-        content, shape = files.read_array(path), (len(self.block_span(block)), self.config.size)
+        content, shape = _read_block_file(path), (len(self.block_span(block)), self.config.size)
         if len(content) != (expected := 4 * shape[0] * shape[1]):
             raise Word2VecError(f"{path} has {len(content):,} bytes where {expected:,} are expected")
         return content.view("<f4").reshape(shape)
@@ -161,6 +185,12 @@ class Model:
     def vector_blocks(self) -> Iterator[np.ndarray]:
         """The word vectors in the vocabulary's order, a block at a time. The first row is `</s>`."""
         return (self.read_block("input", block) for block in range(len(self.blocks["input"])))
+
+
+def check_names(names: Iterable[str]) -> None:
+    for name in names:
+        if not _PLAIN_NAME.fullmatch(name):
+            raise ValueError(f"{name!r} points outside the store")
 
 
 def versions(store: str) -> list[tuple[int, str]]:

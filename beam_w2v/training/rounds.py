@@ -1,0 +1,207 @@
+"""One round: assign, train each shard, plan, merge each block, commit.
+
+Every step is a pure function of its input and writes only under fresh names, so any may be retried.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from beam_w2v.config import Word2VecConfig
+from beam_w2v.core.merge import merge_rows
+from beam_w2v.core.parallel import map_all
+from beam_w2v.core.planner import Probe
+from beam_w2v.core.replica import Replica, Tallies, Task, total_tallies
+from beam_w2v.core.schedule import Schedule, Step
+from beam_w2v.core.threads import samples_each, train_step
+from beam_w2v.formats import files
+from beam_w2v.formats.store import load_vocabulary
+from beam_w2v.training import progress, work_files
+from beam_w2v.training.checkpoint import Checkpoint, read_checkpoint
+from beam_w2v.training.corpus import Corpus, open_corpus
+from beam_w2v.training.stored_rows import StoredRows, block_values, row_numbers
+from beam_w2v.training.work_files import DeltaBlock
+
+
+class Tick(NamedTuple):
+    """Opens a round for a shard. It comes even when there is no work, so that the model is passed on."""
+
+    shard: int
+    shards_at_work: int
+    checkpoint: Checkpoint
+    began: float
+
+
+class ShardResult(NamedTuple):
+    tick: Tick
+    tallies: Tallies
+    summary: str = ""
+    deltas: Sequence[DeltaBlock] = ()
+    blocks: Sequence[tuple[tuple[str, int], str]] = ()  # a run's only shard has nothing to merge with
+
+
+class BlockPart(NamedTuple):
+    """What the combine of one block gets from one shard."""
+
+    shard: int
+    delta: DeltaBlock
+    store: str
+    base: str  # the path of the checkpoint that the deltas apply to
+    plan: str
+
+
+class Draft(NamedTuple):
+    """The next checkpoint, but for the merged blocks."""
+
+    checkpoint: Checkpoint
+    previous: Checkpoint
+    work_files: list[str]
+    tallies: Tallies
+    bytes_exchanged: int
+    began: float
+
+
+MergedBlock = tuple[tuple[str, int], str]
+
+
+def _context(checkpoint: Checkpoint) -> tuple[Corpus, Schedule, Probe]:
+    model = checkpoint.model
+    return _load_context(model.store, model.config, model.vocabulary_file, checkpoint.corpus)
+
+
+@lru_cache(maxsize=1)
+def _load_context(
+    store: str, config: Word2VecConfig, vocabulary_file: str, name: str
+) -> tuple[Corpus, Schedule, Probe]:
+    corpus, vocabulary = open_corpus(store, name), load_vocabulary(files.join(store, vocabulary_file))
+    task = Task(config, vocabulary.counts, vocabulary.huffman if config.hs else None)
+    return corpus, Schedule(config, corpus.tokens), Probe(task, corpus.probe())
+
+
+def assign(checkpoint: Checkpoint, number: int) -> Iterator[tuple[int, Tick | Step]]:
+    """Each shard's tick and batches of sentences. A round that a resumed run has done already has no batches."""
+    corpus = open_corpus(checkpoint.model.store, checkpoint.corpus)
+    shards = (
+        Schedule(checkpoint.model.config, corpus.tokens).round(number) if number >= checkpoint.round else []
+    )
+    checkpoint = replace(checkpoint, round=max(number, checkpoint.round))
+    for shard, steps in enumerate(shards or [[]]):
+        yield shard, Tick(shard, len(shards), checkpoint, time.time())
+        yield from ((shard, step) for step in steps)
+
+
+def train_shard(batches: Iterable[Tick | Step]) -> ShardResult:
+    batches = list(batches)
+    tick = next(batch for batch in batches if isinstance(batch, Tick))
+    steps = sorted(
+        (batch for batch in batches if isinstance(batch, Step)), key=lambda step: step.visits.start
+    )
+    if not steps:
+        return ShardResult(tick, {})
+    checkpoint, model = tick.checkpoint, tick.checkpoint.model
+    corpus, schedule, probe = _context(checkpoint)
+    read = lru_cache(maxsize=max(2, steps[0].replicas))(partial(corpus.slices, schedule))
+    alone, stored = model.config.shards == 1, StoredRows(model)
+    if alone:
+        rows = probe.task.all_rows()
+    else:
+        texts = (text for step in steps for share in step.shares() for text in read(share))
+        touched = probe.task.rows_touched(texts)
+        merges = any(step.replicas > 1 for step in steps)
+        rows = {t: np.union1d(touched[t], probe.rows[t]) for t in touched} if merges else touched
+    replica, tallies = Replica(probe.task, rows, stored), []
+    for step in steps:
+        readers = [
+            partial(corpus.slices, schedule, share) if alone else partial(read, share)
+            for share in step.shares()
+        ]
+        tallies.append(train_step(replica, probe, readers, nested=not alone))
+        if alone and step.replicas == 1:
+            probe.check(probe.copy(replica))
+        progress.report(checkpoint.input["words"], tallies[-1])
+    if alone:
+        return ShardResult(tick, total_tallies(tallies), blocks=_write_blocks(checkpoint, replica))
+    delta = replica.delta(stored, samples_each(tick.shards_at_work))
+    summary = work_files.write_summary(checkpoint.folder, delta.only(probe.rows))
+    return ShardResult(
+        tick, total_tallies(tallies), summary, work_files.write_delta(checkpoint.folder, model, delta)
+    )
+
+
+def _write_blocks(checkpoint: Checkpoint, replica: Replica) -> list[MergedBlock]:
+    model = checkpoint.model
+
+    def write(key: tuple[str, int]) -> MergedBlock:
+        span = model.block_span(key[1])
+        return key, checkpoint.folder.write_block(
+            replica.values[key[0]][span.start : span.stop, : model.config.size]
+        )
+
+    return map_all(
+        write, [(table, block) for table, names in model.blocks.items() for block in range(len(names))]
+    )
+
+
+def plan(results: Iterable[ShardResult]) -> tuple[Draft, list[BlockPart]]:
+    """Choose the round's step from the shards' summaries, and hand it to the combine of each block."""
+    results = sorted(results, key=lambda result: result.tick.shard)
+    tick, tallies = results[0].tick, total_tallies(result.tallies for result in results)
+    previous, folder = tick.checkpoint, tick.checkpoint.folder
+    if not tick.shards_at_work:
+        return Draft(previous, previous, [], {}, 0, tick.began), []
+    checkpoint = previous.after_round(tallies).with_blocks(dict(results[0].blocks))
+    if not results[0].deltas:
+        return Draft(checkpoint, previous, [], tallies, 0, tick.began), []
+
+    probe = _context(previous)[2]
+    summaries = [work_files.read_summary(previous.model, result.summary) for result in results]
+    rules, after = probe.plan(_probe_rows(previous), summaries)
+    unpadded = [values[:, : previous.model.config.size] for values in after.values.values()]
+    checkpoint = replace(checkpoint, probe_rows=work_files.write_arrays(folder, "probe", unpadded))
+    plan_name, base = work_files.write_plan(folder, rules), previous.write()
+    parts = [
+        BlockPart(r.tick.shard, delta, folder.store, base, plan_name) for r in results for delta in r.deltas
+    ]
+    spent = {plan_name, *(result.summary for result in results), *(part.delta.name for part in parts)}
+    exchanged = sum(part.delta.stop - part.delta.start for part in parts)
+    return Draft(checkpoint, previous, sorted(spent), tallies, exchanged, tick.began), parts
+
+
+def _probe_rows(checkpoint: Checkpoint) -> Replica:
+    probe = _context(checkpoint)[2]
+    if not checkpoint.probe_rows:
+        return probe.copy(StoredRows(checkpoint.model))
+    replica = Replica(probe.task, probe.rows, None)
+    stored = work_files.read_arrays(checkpoint.model.store, checkpoint.probe_rows)
+    for values, rows in zip(replica.values.values(), stored, strict=True):
+        values[:, : rows.shape[1]] = rows
+    return replica
+
+
+def merge_block(parts: Iterable[BlockPart]) -> MergedBlock:
+    """The shards are added in the order of their numbers, so that the runner cannot change the bytes."""
+    parts = sorted(parts)
+    _, (table, block, *_), store, base, plan_name = parts[0]
+    checkpoint = read_checkpoint(store, base)
+    model = checkpoint.model
+    values = block_values(model, table, block).copy()
+    rule = work_files.read_plan(store, plan_name, model.config.tables)[table]
+    merge_rows(values, row_numbers(model.block_span(block)), [part.delta.read(model) for part in parts], rule)
+    return (table, block), checkpoint.folder.write_block(values)
+
+
+def commit(draft: Draft, merged: Iterable[MergedBlock]) -> Checkpoint:
+    """Write the checkpoint, and only then delete what it replaces."""
+    checkpoint = draft.checkpoint.with_blocks(dict(merged))
+    if checkpoint.round > draft.previous.round:
+        checkpoint.write()
+        checkpoint.folder.delete([*draft.work_files, *draft.previous.file_names() - checkpoint.file_names()])
+    return checkpoint
+
+
+def check_finished(checkpoint: Checkpoint) -> None:
+    _context(checkpoint)[2].check(_probe_rows(checkpoint), finished=True)

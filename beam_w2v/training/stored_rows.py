@@ -1,0 +1,45 @@
+"""A stored model as the source of a replica's rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from beam_w2v.core.hashing import derive_seed
+from beam_w2v.core.rows import fill_random
+from beam_w2v.formats.store import Model
+
+
+def start_rows(table: str, rows: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """Untrained rows: small random inputs, and outputs of zero."""
+    values = np.zeros((len(rows), size), np.float32)
+    if table == "input":
+        fill_random(values, rows, size, derive_seed(seed))
+    return values
+
+
+def block_values(model: Model, table: str, block: int) -> np.ndarray:
+    """A block's rows, read-only. One that was never written has its start values."""
+    if model.blocks[table][block]:
+        return model.read_block(table, block)
+    return start_rows(table, row_numbers(model.block_span(block)), model.config.size, model.config.seed)
+
+
+def row_numbers(span: range) -> np.ndarray:
+    return np.arange(span.start, span.stop, dtype=np.int32)
+
+
+def block_cuts(model: Model, rows: np.ndarray) -> Iterator[tuple[int, slice]]:
+    """Each block that has some of the ascending `rows`, and where those are in `rows`."""
+    cuts = rows.searchsorted(np.arange(0, model.rows + model.block_rows, model.block_rows, dtype=np.int32))
+    return ((block, slice(cuts[block], cuts[block + 1])) for block in np.flatnonzero(np.diff(cuts)).tolist())
+
+
+@dataclass(frozen=True)
+class StoredRows:
+    model: Model
+
+    def parts(self, table: str, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Holds one block at a time."""
+        for block, run in block_cuts(self.model, rows):
+            yield run, block_values(self.model, table, block), rows[run] - block * self.model.block_rows

@@ -1,0 +1,28 @@
+"""Bringing a few elements to one worker."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import apache_beam as beam
+
+
+class Gather(beam.PTransform):
+    """One list of all elements of a global window, even if there are none.
+
+    Unlike a global combine or a side input, it sends no record of them all: the next step is fused to it.
+    """
+
+    def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        keyed = elements | "Key" >> beam.Map(lambda element: (0, element)).with_output_types(tuple[int, Any])
+        nothing = (
+            elements.pipeline
+            | beam.Impulse()
+            | "Open" >> beam.Map(lambda _: (0, None)).with_output_types(tuple[int, Any])
+        )
+        return (
+            (keyed, nothing) | beam.Flatten() | beam.GroupByKey() | beam.Map(_present).with_output_types(Any)
+        )
+
+
+def _present(keyed: tuple[int, Iterable[Any]]) -> list[Any]:
+    return [element for element in keyed[1] if element is not None]
