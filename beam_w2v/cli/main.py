@@ -1,9 +1,14 @@
 """Picks a subcommand, imports only that one, and turns a user's error into one line."""
 
 import argparse
+import gc
+import io
+import logging
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from beam_w2v.errors import Word2VecError
 
@@ -22,14 +27,29 @@ COMMANDS = {
 }
 
 
+def _import_command(name: str) -> ModuleType:
+    """Importing Beam makes many objects and no garbage; not collecting them saves time now and at exit."""
+    gc.disable()
+    logging.disable(logging.WARNING)  # Beam warns of optional packages that no command here needs
+    try:
+        return import_module(f"beam_w2v.cli.{name}")
+    finally:
+        logging.disable(logging.NOTSET)
+        gc.freeze()
+        gc.enable()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="beam-w2v", description="word2vec on Apache Beam")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    logging.basicConfig(format="beam-w2v: %(message)s")
     name = argv[0] if argv and argv[0] in COMMANDS else parser.parse_args(argv).command
-    command, options = import_module(f"beam_w2v.cli.{name}"), commands.choices[name]
+    command, options = _import_command(name), commands.choices[name]
     command.add_arguments(options)
     arguments, unknown = options.parse_known_args(argv[1:])
     if "beam_options" in arguments:  # a command that runs a pipeline checks these itself
@@ -38,6 +58,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         options.error(f"unrecognized arguments: {' '.join(unknown)}")
     try:
         command.run(arguments)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (Word2VecError, OSError) as error:
         print(f"beam-w2v: error: {error}", file=sys.stderr)
         return 1

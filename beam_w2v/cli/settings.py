@@ -21,7 +21,7 @@ def add_settings(parser: argparse.ArgumentParser, leave_out: Collection[str] = (
         kind, help = setting.metadata["kind"], setting.metadata["help"]
         flags = ["--" + setting.name.replace("_", "-"), *filter(None, [_C_TOOL_FLAGS.get(setting.name)])]
         if setting.default is not None:
-            help += f" (default: {int(setting.default) if kind is bool else setting.default})"
+            help += f" (default: {int(bool(setting.default)) if kind is bool else setting.default})"
         metavar = {bool: "0|1", int: "N", float: "X", str: "NAME"}[kind]
         group.add_argument(*flags, type=int if kind is bool else kind, metavar=metavar, help=help)
 

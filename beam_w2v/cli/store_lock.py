@@ -12,7 +12,7 @@ from beam_w2v.formats import files
 
 @contextlib.contextmanager
 def locked(store: str) -> Iterator[None]:
-    """The system frees the lock if the process dies. A store that this made and that stays empty is removed."""
+    """The system frees the lock if the process dies. A new store that stays empty is removed."""
     if not files.is_local(store):
         yield
         return

@@ -2,15 +2,13 @@
 
 import argparse
 import contextlib
-import logging
-import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 
 import apache_beam as beam
 
+from beam_w2v.cli.outputs import check_output
 from beam_w2v.cli.pipeline import accept_beam_options, pipeline_options, running
 from beam_w2v.cli.progress_bar import ProgressBar
 from beam_w2v.cli.settings import add_settings, given_settings
@@ -19,7 +17,9 @@ from beam_w2v.config import Word2VecConfig
 from beam_w2v.errors import Word2VecError
 from beam_w2v.formats import files
 from beam_w2v.formats.corpus_files import find_files
+from beam_w2v.formats.store import Model, versions
 from beam_w2v.training.checkpoint import last_checkpoint
+from beam_w2v.training.run import reopen
 from beam_w2v.transforms.read import ReadCorpus
 from beam_w2v.transforms.train import Word2Vec
 from beam_w2v.transforms.write import WriteClasses, WriteVectors, WriteVocabulary
@@ -56,10 +56,12 @@ def run(arguments: argparse.Namespace) -> None:
         raise Word2VecError("give --output, or --store to keep the model")
     sizes = find_files(filter(files.is_local, map(files.absolute, arguments.input)))
     for output in outputs:
-        _check_output(output, [*sizes, *filter(None, [arguments.read_vocab])])
+        check_output(output, [*sizes, *filter(None, [arguments.read_vocab])])
     if len({files.absolute(output) for output in outputs}) < len(outputs):
         raise Word2VecError("--output and --save-vocab name the same file")
     store = files.absolute(arguments.store or outputs[0] + ".work").rstrip("/")
+    if arguments.resume and not arguments.store and versions(store) and not last_checkpoint(store):
+        reopen(Model.open(store))  # it failed while writing the output
     earlier = last_checkpoint(store) if arguments.resume else None
     if config.shards == 1 and not config.rounds and not earlier:
         config = replace(
@@ -74,7 +76,6 @@ def run(arguments: argparse.Namespace) -> None:
         align_to=arguments.align_to,
     )
     bar = ProgressBar(config.epochs, earlier.epoch_tallies() if earlier else {})
-    logging.basicConfig(format="beam-w2v: %(message)s")
     with locked(store), _tidy_on_failure(train):
         listening = bar.listening() if arguments.debug >= 2 else contextlib.nullcontext()
         with listening, running(options, verbose=arguments.debug > 2) as pipeline:
@@ -97,24 +98,6 @@ def _write(model: beam.PCollection, arguments: argparse.Namespace) -> None:
         model | WriteVectors(arguments.output, {None: None, 0: "text", 1: "binary"}[arguments.binary])
     if arguments.save_vocab:
         model | WriteVocabulary(arguments.save_vocab)
-
-
-def _check_output(path: str, inputs: list[str]) -> None:
-    """Find out before training that the result could not be written."""
-    if not files.is_local(path):
-        return
-    if os.path.isdir(path):
-        raise Word2VecError(f"the output {path} is a folder")
-    if os.path.exists(path) and any(
-        os.path.exists(other) and os.path.samefile(path, other) for other in inputs
-    ):
-        raise Word2VecError(f"the output {path} is also an input")
-    try:
-        folder = os.path.dirname(os.path.abspath(path))
-        os.makedirs(folder, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise Word2VecError(f"cannot write {path}: {error.strerror}") from None
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """The one form that sentences take between reading and training."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,13 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from beam_w2v.core import SENTENCE_END
 from beam_w2v.core.arrays import frozen
 from beam_w2v.core.jit import kernel
-from beam_w2v.core.words import SENTENCE_END, split_words
+from beam_w2v.core.words import split_words
 from beam_w2v.errors import Word2VecError
 from beam_w2v.limits import MAX_WORD_BYTES
 
 TEXT = pa.large_string()
+MOST_REPAIRED = 0.005  # of the tokens; more is text in another encoding, not a few bad bytes
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +42,7 @@ class TokenBatch:
 
     @staticmethod
     def from_sentences(sentences: Sequence[Any]) -> "TokenBatch":
-        """Lines of text, or sequences of tokens or of integer ids (Python, NumPy or Arrow); all of one kind."""
+        """Lines of text, or sequences of tokens or of integer ids (Python, NumPy or Arrow)."""
         kinds = {(issubclass(kind, str), issubclass(kind, bytes)) for kind in set(map(type, sentences))}
         if len(kinds) > 1:
             raise Word2VecError("sentences must be all lines of text or all lists of tokens")
@@ -77,6 +81,13 @@ class TokenBatch:
         lengths = np.concatenate([[1], lengths])
         expansions = pa.LargeListArray.from_arrays(np.append(0, lengths.cumsum()), np.append(0, part_ids))
         return replace(self, words=words, ids=expansions.take(self.ids).flatten().to_numpy().astype(np.int32))
+
+
+def check_repaired(read: int, repaired: int) -> None:
+    if repaired > MOST_REPAIRED * read:
+        raise Word2VecError(f"the input is not UTF-8: {repaired:,} of its {read:,} words have invalid bytes")
+    if repaired:
+        _log.warning("invalid UTF-8 became U+FFFD in %d of %d words", repaired, read)
 
 
 @kernel
@@ -121,9 +132,8 @@ def _list_array(sentences: Sequence[Any]) -> pa.Array:
     except OverflowError:  # Arrow infers only signed integers
         lists = pa.array(sentences, pa.list_(pa.uint64()))
     if not pa.types.is_list(lists.type):
-        raise Word2VecError(
-            f"a sentence must be text or a list of tokens, not {type(sentences[0]).__name__}; for rows, set column="
-        )
+        kind = type(sentences[0]).__name__
+        raise Word2VecError(f"a sentence must be text or a list of tokens, not {kind}; for rows, set column=")
     return lists
 
 

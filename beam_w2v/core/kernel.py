@@ -7,7 +7,7 @@ their larger steps on each negative cost two points of analogy accuracy.
 
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Table(NamedTuple):
 
 
 class Negatives(NamedTuple):
-    count: int  # for each group: as many as fill its tiles, since the spare places cost the same
+    each: int  # for each group: as many as fill its tiles, since the spare places cost the same
     weight: float  # of each, so that together they count as the number that was asked for
     pool: np.ndarray  # places in the output table: `period` of them, and then their start again
     period: int  # a power of two
@@ -72,9 +72,9 @@ class Scratch(NamedTuple):
 class _Group(NamedTuple):
     start: int  # the first centre's place in the windows
     centres: int
-    first: int  # the span: the union of the centres' windows
-    length: int
-    shares: tuple[float, float]  # for each centre, one over its number of context words
+    first: Any  # the span: the union of the centres' windows
+    length: Any
+    shares: tuple[Any, Any]  # for each centre, one over its number of context words
     rate: float
     stride: int
     cbow: bool
@@ -141,7 +141,7 @@ def _spread_steps(x: Rows, group: _Group, scratch: Scratch) -> None:
 @inline
 def _negative_sampling(x: Rows, y: Rows, negatives: Negatives, group: _Group, scratch: Scratch) -> Vector:
     """The outputs are the group's centres and then its negatives, a tile at a time."""
-    pool, count, outputs, weights = negatives.pool, negatives.count, scratch.outputs, scratch.weights
+    pool, count, outputs, weights = negatives.pool, negatives.each, scratch.outputs, scratch.weights
     drawn = (negatives.drawn + group.start // GROUP * count) & (negatives.period - 1)
     for j in range(GROUP):
         _prefetch_row(y, scratch.word_outputs[np.uint64(group.start + GROUP + j)], group.stride)
@@ -225,7 +225,7 @@ def training_kernel(stride: int, cbow: bool, hs: bool, sampling: bool) -> Callab
         samples: np.ndarray,
         scratch: Scratch,
     ) -> float:
-        """Return the summed loss. `samples` gets evenly spaced rows that met the outputs, for the merge."""
+        """Return the summed loss. `samples` gets evenly spaced rows that met the outputs."""
         words, total, sampled = windows.words, 0.0, 0
         for at in range(len(words)):
             scratch.word_inputs[at] = inputs.slots[np.uint64(words[at])]

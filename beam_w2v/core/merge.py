@@ -56,7 +56,7 @@ class Rule(NamedTuple):
 
 
 def merge_rows(values: np.ndarray, rows: np.ndarray, deltas: Sequence[TableDelta], rule: Rule) -> None:
-    """Add the merged `deltas` to `values`, which holds the ascending `rows`. Deltas of other rows are left out.
+    """Add the merged `deltas` to `values`, which holds the ascending `rows`; other rows are left out.
 
     A row's result depends on the order of `deltas`, but not on which other rows are merged with it.
     """
@@ -150,7 +150,7 @@ def _apply(
                 simd.store(sums, at, simd.add_combination(simd.load(sums, at), scratch, 0, tile))
 
         # A row's terms may crowd into a direction of its own, which the shared axes miss. Its replicas then
-        # agree, and the share of their energy that they agree on stands for that direction's share of the trace.
+        # agree, and the share of energy that they agree on stands for that direction's share of the trace.
         energy = np.float32(0)
         for column in range(stride):
             energy += sums[row, column] * sums[row, column]

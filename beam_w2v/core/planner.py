@@ -18,7 +18,7 @@ Plan = dict[str, Rule]  # by table
 _STIFFNESS, _GAIN = 2.0, 1.5
 _CAUTIOUS = (4.0, 1.0), (16.0, 1.0), (1e6, 1.0)  # the last is the plain average
 # Caution always looks a little better at once, since it averages noise away, but it learns less.
-_TOLERANCE = 1.02
+_TOLERANCE = 0.02  # of the loss of an untrained model
 _DIVERGED = 2.0  # times the loss of an untrained model
 
 
@@ -45,7 +45,7 @@ class Probe:
     def check(self, model: Replica, *, finished: bool = False) -> None:
         """Refuse a model that has diverged, or that ends no better than it began."""
         loss = self.loss(model)
-        if loss > self.untrained_loss * (_TOLERANCE if finished else _DIVERGED):
+        if loss > self.untrained_loss * (1 + _TOLERANCE if finished else _DIVERGED):
             raise Word2VecError(
                 f"training diverged: the loss is {loss:.3g}, and {self.untrained_loss:.3g} untrained; "
                 f"lower alpha from {self.task.config.rate:g}"
@@ -70,10 +70,10 @@ class Probe:
             return self.loss(after), plan, after
 
         bold = (0.0, 1.0) if len(deltas) == 1 else (_STIFFNESS, 1.0 if nested else _GAIN)
-        attempts = [attempt(*bold)]
-        if attempts[0][0] > self.loss(before) * _TOLERANCE:
+        attempts, slack = [attempt(*bold)], _TOLERANCE * self.untrained_loss
+        if attempts[0][0] > self.loss(before) + slack:
             attempts += [attempt(*cautious) for cautious in _CAUTIOUS]
         best = min(loss for loss, _, _ in attempts)
-        _, plan, after = next(attempt for attempt in attempts if attempt[0] <= best * _TOLERANCE)
+        _, plan, after = next(attempt for attempt in attempts if attempt[0] <= best + slack)
         self.check(after)
         return plan, after

@@ -69,6 +69,11 @@ class Task:
         self.sampler = Sampler(counts, config)
         self.tree = (tree or build_tree(counts)) if config.hs else HuffmanTree(_NOTHING, _NOTHING)
 
+    def check(self, text: Slice) -> None:
+        """The kernels index raw memory with these ids."""
+        if text.ids.dtype != np.int32 or text.ids.view(np.uint32).max(initial=0) >= self.row_count:
+            raise ValueError("the text names a row that the vocabulary does not have")
+
     def negatives(self, text: Slice) -> np.ndarray:
         """The pool is far smaller than the number of draws, so that a replica needs fewer rows."""
         if not self.config.negative:
@@ -80,8 +85,7 @@ class Task:
         words, negatives, nodes = np.zeros((3, self.row_count), bool)
         words[0] = nodes[0] = True  # the kernel pads its tiles with a table's first row
         for text in texts:
-            if len(text.ids) and text.ids.view(np.uint32).max() >= self.row_count:
-                raise ValueError("the text names a row that the vocabulary does not have")
+            self.check(text)
             row_kernels.mark(words, text.ids)
             row_kernels.mark(negatives, self.negatives(text))
         if self.config.hs:
@@ -133,6 +137,7 @@ class Replica:
         )
 
     def _train(self, text: Slice, samples: int) -> Tally:
+        self.task.check(text)
         config = self.task.config
         train_windows = training_kernel(simd.padded(config.size), config.cbow, config.hs, config.negative > 0)
         inputs, outputs, nodes = map(self._table, ("input", "output", "tree"))
@@ -151,7 +156,7 @@ class Replica:
                 windows,
                 inputs,
                 outputs,
-                negatives._replace(drawn=trained // GROUP * negatives.count),
+                negatives._replace(drawn=trained // GROUP * negatives.each),
                 nodes,
                 self.task.tree,
                 (rates[i], rates[i + 1]),

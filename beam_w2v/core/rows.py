@@ -1,5 +1,7 @@
 """Kernels that mark, fill, copy and compare whole rows."""
 
+import math
+
 import numpy as np
 
 from beam_w2v.core.hashing import random_bits
@@ -25,9 +27,14 @@ def mark_paths(flags: np.ndarray, words: np.ndarray, tree: HuffmanTree) -> None:
 
 @kernel
 def fill_random(target: np.ndarray, rows: np.ndarray, size: int, seed: np.uint64) -> None:
-    """Start values, uniform in ±1/size. They depend on the row's number alone, so any worker can make them."""
-    scale = np.float32(1 / size / 2**31)
+    """Uniform start values that follow from the row's number, so that any worker can make them.
+
+    Growing out of a tiny start takes many steps in sequence, which replicas cannot share. So the commonest
+    words, which soon forget their start, get a larger one. Rare words keep theirs, so it falls to ±1/size.
+    """
     for i in range(len(rows)):
+        reach = max(1 / size, 0.8 / math.sqrt(size * max(1, rows[i] / 2000)))
+        scale = np.float32(reach / 2**31)
         for column in range(size):
             target[i, column] = np.float32(np.int32(random_bits(seed, rows[i] * size + column))) * scale
         for column in range(size, target.shape[1]):

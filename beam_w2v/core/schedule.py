@@ -13,18 +13,20 @@ from beam_w2v.config import Word2VecConfig
 # All in tokens.
 _BLOCK_RANGE = 500, 1 << 16
 _SHORTEST_SLICE = 2_000
+_CHEAP_SLICE = 250_000  # merging takes a small share of the time from here on
 _LONGEST_SLICE = 3_000_000
 _LONGEST_WARM_UP = 10_000_000
 _TOO_LITTLE_TO_SHARE = 1_000_000  # for threads; their merges would take longer than the training
 
 _BLOCKS_WANTED = 4096
+_THREAD_MERGES = 48
 _FIRST_STEP = 0.1  # of a full step
 _LAST_RATE = 1e-4
 
 
 def default_merges(replicas: int) -> int:
     """More replicas drift further apart, so they must meet more often."""
-    return min(50, round(5 + 7 * math.sqrt(replicas)) if replicas > 8 else 20)
+    return min(50, round(14 + 5.5 * math.sqrt(replicas)))
 
 
 class Step(NamedTuple):
@@ -73,9 +75,10 @@ class Schedule:
         shards, threads, rounds = self.config.shards, self.config.threads or 1, self.config.rounds or 1
         if shards == 1:  # rounds only set the checkpoints, so they do not change the result
             threads = threads if len(self.visits) * self.block_tokens > _TOO_LITTLE_TO_SHARE else 1
-            merges = max(
-                default_merges(threads) * (threads > 1), 2 * self._fewest_steps(self.visits, threads)
-            )
+            merges = 2 * self._fewest_steps(self.visits, threads)
+            if threads > 1:  # they merge in memory, so they can afford to do it more often
+                affordable = len(self.visits) * self.block_tokens // (threads * _CHEAP_SLICE)
+                merges = max(merges, default_merges(threads), min(affordable, _THREAD_MERGES))
             steps = self._warming_steps(threads, merges)
             share = steps[number * len(steps) // rounds : (number + 1) * len(steps) // rounds]
             return [share] if share else []

@@ -115,7 +115,7 @@ class _Emitter:
         return [self.splat(self.ir.load(self.ir.gep(first, [_I32(j)]))) for j in range(TILE)]
 
     def fold(self, low: Any, high: Any, width: int, group: int) -> Any:
-        """Add neighbouring runs of `width` lanes. Each `group` of lanes gets the sums of `low`, then `high`."""
+        """Add neighbouring runs of `width` lanes. Each `group` of lanes gets those of `low`, then `high`."""
         evens = [
             side + start + lane
             for start in range(0, LANES, group)
@@ -286,7 +286,7 @@ def add_combination(e: _Emitter, total: Any, factors: Any, at: Any, tile: Any) -
 
 @_operation(VECTOR)
 def lane_sums(e: _Emitter, first: Any, second: Any) -> Any:
-    """The sum of each vector of `first` in a lane of its own, then, where there is room, those of `second`."""
+    """The sum of each vector of `first` in a lane of its own, then, if there is room, those of `second`."""
     vectors = (e.unpack(first) + e.unpack(second))[:LANES]
     while len(vectors) > 1:
         # Shuffles within 128 bits are the cheap ones, so they do the first two levels.

@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from beam_w2v.core import SENTENCE_END
 from beam_w2v.core.arrays import frozen
 from beam_w2v.core.batch import TEXT, TokenBatch
 from beam_w2v.core.huffman import HuffmanTree, build_tree
 from beam_w2v.core.jit import kernel
-from beam_w2v.core.words import SENTENCE_END, WordIndex, word_hashes
+from beam_w2v.core.words import WordIndex, word_hashes
 from beam_w2v.errors import Word2VecError
 from beam_w2v.limits import MAX_VOCABULARY
 
@@ -57,7 +58,7 @@ class WordCounts:
                 yield number, self.take(rows)
 
     def commonest(self, min_count: int, max_vocab: int | None) -> "WordCounts":
-        """The words that pass both limits, by falling count and then by bytes. `</s>` always passes, first."""
+        """The words that pass both limits, by falling count and then by bytes. `</s>` stays, as row 0."""
         is_end = pc.equal(self.words, SENTENCE_END).to_numpy(zero_copy_only=False)
         frequent = self.take(np.flatnonzero((self.counts >= max(min_count, 1)) & ~is_end))
         keys = pa.record_batch([frequent.counts, frequent.words], ["count", "word"])

@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
+from beam_w2v.core import SENTENCE_END
 from beam_w2v.core.arrays import frozen
 from beam_w2v.core.hashing import GOLDEN, scramble
 from beam_w2v.core.jit import inline, kernel
 
-SENTENCE_END = "</s>"
 _LF, _CR = 10, 13
 _FIRST_CAPACITY = 1 << 16
 _SHORT = 7  # a word up to this length is its own key, so a match needs no comparison of bytes
@@ -144,7 +144,7 @@ def _split(
     while at < len(text) and words < len(table) // 2:
         byte = text[np.uint64(at)]
         if _is_space(byte):
-            if (byte == _LF or byte == _CR) and written and ids[written - 1]:
+            if (byte == _LF) | (byte == _CR) and written and ids[written - 1]:
                 ids[written] = 0
                 written += 1
             at += 1
@@ -171,7 +171,7 @@ def _split(
 def split_words(text: bytes | memoryview | np.ndarray) -> tuple[pa.Array, np.ndarray]:
     """The distinct words of `text` as bytes, and the text as int32 positions among them.
 
-    Words are split at ASCII white space. Word 0 is `</s>`, and stands for each line end (LF or CR) that follows a word.
+    Words are split at ASCII white space. Word 0 is `</s>`, and stands for each LF or CR that follows a word.
     """
     source = frozen(np.frombuffer(text, np.uint8))
     marker = SENTENCE_END.encode()

@@ -12,11 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from beam_w2v.core import SENTENCE_END
 from beam_w2v.errors import Word2VecError
 
 Words: TypeAlias = pa.Array | pa.ChunkedArray | np.ndarray | Iterable[str | int]
 BYTES = pa.large_binary()
-_SENTENCE_END = b"</s>"
+_SENTENCE_END = SENTENCE_END.encode()
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 

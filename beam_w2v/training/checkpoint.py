@@ -1,6 +1,7 @@
 """A run between two rounds: a model version, and how far the run has come."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -22,7 +23,7 @@ class Checkpoint:
     corpus: str  # the name of the list of segments
     input: dict[str, Any]  # what a resumed run must match: fingerprints, and the model that it started from
     round: int = 0  # the next one
-    tallies: tuple[tuple[int, int, int, float], ...] = ()  # epoch, words, trained, loss
+    tallies: Sequence[Sequence[Any]] = ()  # epoch, words, trained, loss
     probe_rows: str = ""  # the name of a copy of the probe's rows, so that the planner need read no blocks
 
     @property
@@ -30,7 +31,7 @@ class Checkpoint:
         return Folder(self.model.store, self.run)
 
     def epoch_tallies(self) -> Tallies:
-        return {epoch: Tally(*numbers) for epoch, *numbers in self.tallies}  # type: ignore[arg-type]
+        return {epoch: Tally(*numbers) for epoch, *numbers in self.tallies}
 
     def after_round(self, tallies: Tallies) -> "Checkpoint":
         total = total_tallies([self.epoch_tallies(), tallies])

@@ -21,7 +21,7 @@ def check_compatible(earlier: Model, config: Word2VecConfig, *settings: str) -> 
 
 
 def inherit(folder: Folder, model: Model, earlier: Model) -> Model:
-    """Start each word that `earlier` knows from its rows there. Tree nodes start afresh, as the tree is new."""
+    """Start each word that `earlier` knows from its rows there. The tree is new, so its nodes are too."""
 
     def rows(table: str, block: int) -> np.ndarray:
         values = block_values(model, table, block).copy()
@@ -33,7 +33,7 @@ def inherit(folder: Folder, model: Model, earlier: Model) -> Model:
 
 
 def align(folder: Folder, model: Model, earlier: Model) -> Model:
-    """Rotate `model` so that the words that both have lie closest (orthogonal Procrustes, on unit vectors)."""
+    """Rotate `model` so that the words that both have lie closest (Procrustes, on unit vectors)."""
     size = model.config.size
     overlap, shared = np.zeros((size, size)), 0
     with one_blas_thread():

@@ -83,7 +83,7 @@ def _load_context(
 
 
 def assign(checkpoint: Checkpoint, number: int) -> Iterator[tuple[int, Tick | Step]]:
-    """Each shard's tick and batches of sentences. A round that a resumed run has done already has no batches."""
+    """Each shard's tick and batches of sentences. A round that was done before a resume has no batches."""
     corpus = open_corpus(checkpoint.model.store, checkpoint.corpus)
     shards = (
         Schedule(checkpoint.model.config, corpus.tokens).round(number) if number >= checkpoint.round else []

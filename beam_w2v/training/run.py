@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from beam_w2v.config import Word2VecConfig
+from beam_w2v.core.batch import check_repaired
 from beam_w2v.core.replica import Tally
 from beam_w2v.core.words import word_hashes
 from beam_w2v.errors import Word2VecError
@@ -19,7 +20,6 @@ from beam_w2v.training.checkpoint import Checkpoint, last_checkpoint
 from beam_w2v.training.corpus import Segment, Spill, write_corpus
 from beam_w2v.training.stored_rows import block_values
 
-_MOST_REPAIRED = 0.005  # of the tokens; more is text in another encoding, not a few bad bytes
 _POOR_MATCH = 0.8
 _log = logging.getLogger(__name__)
 
@@ -67,12 +67,7 @@ class Run:
         return checkpoint
 
     def _check_input(self, read: int, known: int, repaired: int) -> None:
-        if repaired > _MOST_REPAIRED * read:
-            raise Word2VecError(
-                f"the input is not UTF-8: {repaired:,} of its {read:,} words have invalid bytes"
-            )
-        if repaired:
-            _log.warning("invalid UTF-8 became U+FFFD in %d of %d words", repaired, read)
+        check_repaired(read, repaired)
         if not known:
             raise Word2VecError(f"none of the input's {read:,} words is in the vocabulary")
         if self.given_vocabulary and known < _POOR_MATCH * read:
@@ -100,7 +95,7 @@ class Run:
         model = replace(
             checkpoint.with_blocks(written).model,
             epoch_losses=[tallies.get(epoch, Tally()).mean_loss for epoch in range(self.config.epochs)],
-            details={name: checkpoint.input[name] for name in ("words_read", "words", "words_repaired")},
+            details={"run": checkpoint.run, **checkpoint.input},
         )
         if self.align_to:
             model = lineage.align(self.folder, model, self.align_to)
@@ -110,7 +105,7 @@ class Run:
 
 
 def resumed(store: str, config: Word2VecConfig) -> tuple[str, Word2VecConfig] | None:
-    """The name and settings of the run to go on with. Threads and rounds that are not set are taken from it."""
+    """The name and settings of the run to go on with. Unset threads and rounds are taken from it."""
     checkpoint = last_checkpoint(store)
     if not checkpoint:
         return None
@@ -120,6 +115,13 @@ def resumed(store: str, config: Word2VecConfig) -> tuple[str, Word2VecConfig] | 
     )
     refuse_differences("settings", *(asdict(c) | {"alpha": c.rate} for c in (earlier, config)))
     return checkpoint.run, earlier
+
+
+def reopen(model: Model) -> None:
+    """Let a run that has published `model` be resumed, which checks its input and goes straight to its end."""
+    facts = dict(model.details)
+    if "run" in facts:
+        Checkpoint(model, facts.pop("run"), "", facts, model.config.rounds or 1).write()
 
 
 def refuse_differences(what: str, earlier: dict[str, Any], now: dict[str, Any]) -> None:

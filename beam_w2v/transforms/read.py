@@ -57,7 +57,7 @@ class ToBatches(beam.PTransform):
 
     def __init__(self, column: str | None = None, tokenizer: str = "whitespace") -> None:
         super().__init__()
-        self._batcher = _Batcher(column, tokenizer)
+        self._batcher = Batcher(column, tokenizer)
 
     def expand(self, sentences: beam.PCollection) -> beam.PCollection:
         if not sentences.is_bounded:
@@ -69,7 +69,7 @@ class ToBatches(beam.PTransform):
         return sentences | beam.ParDo(self._batcher).with_output_types(TokenBatch)
 
 
-class _Batcher(beam.DoFn):
+class Batcher(beam.DoFn):
     def __init__(self, column: str | None, tokenizer: str) -> None:
         self._column, self._tokenizer = column, tokenizer
 

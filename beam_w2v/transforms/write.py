@@ -29,7 +29,7 @@ def _write(model: Model, write: Callable[..., None], path: str, arguments: tuple
 
 
 class WriteVectors(_WriteFile):
-    """Writes "text", "binary" or "parquet". By default `.bin` is binary, `.parquet` Parquet, and the rest text."""
+    """Writes "text", "binary" or "parquet". By default, the name's ending decides."""
 
     def __init__(self, path: Path, format: str | None = None) -> None:
         format = format or format_for(files.absolute(path))
