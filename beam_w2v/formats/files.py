@@ -87,7 +87,11 @@ def create(path: str) -> BinaryIO:
 
 @contextlib.contextmanager
 def replacing(path: str) -> Iterator[BinaryIO]:
-    """Write a file that takes the name `path` only once it is complete."""
+    """Write a file that takes the name `path` only once it is complete. A link is written through."""
+    if is_local(path):
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise Word2VecError(f"cannot write {path}: it is not a regular file")
+        path = os.path.realpath(path)
     folder, name = posixpath.split(path)
     partial = join(folder, f".{name[:100]}.{uuid.uuid4().hex}.partial")
     try:

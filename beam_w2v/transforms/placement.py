@@ -37,7 +37,7 @@ def resolve_store(pipeline: beam.Pipeline, store: Path | None) -> str:
 
 
 def resolve_config(pipeline: beam.Pipeline, config: Word2VecConfig) -> Word2VecConfig:
-    """Set threads and rounds. A remote runner starts a Python process for each core, so there one thread does."""
+    """Set threads and rounds. A remote runner has a Python process for each core, so one thread does."""
     threads = config.threads or (cores() if config.shards == 1 and runs_here(pipeline) else 1)
     rounds = config.rounds or (1 if config.shards == 1 else default_merges(config.shards * threads))
     return replace(config, threads=threads, rounds=rounds)

@@ -11,6 +11,7 @@ from apache_beam.transforms.window import TimestampedValue
 from beam_w2v.core.replica import Tally
 from beam_w2v.training import rounds
 from beam_w2v.training.checkpoint import Checkpoint
+from beam_w2v.transforms.slots import shard_keys, slot_count
 from beam_w2v.transforms.trainer import ThreadedDoFn, WindowTrainer
 
 METRICS = "beam_w2v"
@@ -26,9 +27,10 @@ class Round(beam.PTransform):
         self._number, self._threads = number, threads
 
     def expand(self, checkpoint: beam.PCollection) -> beam.PCollection:
+        slots = slot_count(checkpoint.pipeline)
         return (
             checkpoint
-            | "Assign" >> beam.FlatMap(_assign, self._number).with_output_types(Keyed)
+            | "Assign" >> beam.FlatMap(_assign, self._number, slots).with_output_types(Keyed)
             | "Window" >> beam.WindowInto(beam.window.FixedWindows(1))
             | "Train" >> beam.ParDo(WindowTrainer(_train, self._threads)).with_output_types(Keyed)
             | "Collect shards" >> beam.GroupByKey()
@@ -40,8 +42,10 @@ class Round(beam.PTransform):
         )
 
 
-def _assign(checkpoint: Checkpoint, number: int) -> Iterator[Any]:
-    return (TimestampedValue(batch, number) for batch in rounds.assign(checkpoint, number))
+def _assign(checkpoint: Checkpoint, number: int, slots: int) -> Iterator[Any]:
+    keys = shard_keys(checkpoint.model.config.shards, slots)
+    for shard, batch in rounds.assign(checkpoint, number):
+        yield TimestampedValue((keys[shard], batch), number)
 
 
 def _train(batches: list[Any]) -> Keyed:

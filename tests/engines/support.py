@@ -1,0 +1,109 @@
+"""Running the command line on an engine."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+# Workers are the `python` on the PATH.
+ENVIRONMENT = os.environ | {"PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
+PATIENCE = 600  # seconds; only a hang takes so long
+
+
+def installed(name):
+    folder = subprocess.check_output(
+        ["bash", "-c", 'source cache.sh; echo "$engines"'], cwd=DEPLOY, text=True
+    )
+    path = Path(folder.strip(), name)
+    assert path.exists(), f"{path} is missing: run deploy/install-engines"
+    return path
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert process.poll() is None, "the process ended first"
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def finish(process, status=0):
+    """The output of a process from `Engine.start`."""
+    try:
+        output, _ = process.communicate(timeout=PATIENCE)
+    finally:
+        process.kill()
+    assert process.returncode == status, output
+    return output
+
+
+class Engine:
+    def __init__(self, options, prefix=(), environment=()):
+        self.options = options  # Beam's pipeline options
+        self.prefix = list(prefix)  # runs a program where it can reach the engine
+        self.environment = ENVIRONMENT | dict(environment)
+
+    def popen(self, *command):
+        return subprocess.Popen(
+            [*self.prefix, *map(str, command)],
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def start(self, *arguments):
+        """Start `beam-w2v` with the engine's options added."""
+        return self.popen(sys.executable, "-m", "beam_w2v", *arguments, *self.options)
+
+    def run(self, *arguments, status=0):
+        return finish(self.start(*arguments), status)
+
+    def train(self, corpus, output, *arguments):
+        """The bytes of the vector file."""
+        self.run("train", "--input", corpus, "--output", output, *arguments)
+        return Path(output).read_bytes()
+
+
+class Flink(Engine):
+    """The cluster has a network of its own, which `prefix` enters."""
+
+    def __init__(self, options, script_pid, logs):
+        (self._namespace,) = psutil.Process(script_pid).children()
+        enter = ["nsenter", f"--target={self._namespace.pid}", "--user", "--net", "--preserve-credentials"]
+        super().__init__(options, enter)
+        self.logs = Path(logs)
+
+    def rest(self, path, method="GET"):
+        """Flink's REST API."""
+        ask = (
+            "import http.client, sys; c = http.client.HTTPConnection('localhost', 8081); "
+            "c.request(*sys.argv[1:]); print(c.getresponse().read().decode())"
+        )
+        return json.loads(finish(self.popen(sys.executable, "-S", "-c", ask, method, path)))
+
+    def last_job(self):
+        """The path of the newest job in the REST API."""
+        return "/jobs/" + max(self.rest("/jobs/overview")["jobs"], key=lambda job: job["start-time"])["jid"]
+
+    def cancel_jobs(self):
+        """A job goes on when the command that sent it ends, and keeps its slots."""
+        for job in self.rest("/jobs")["jobs"]:
+            if job["status"] not in ("FINISHED", "FAILED", "CANCELED"):
+                self.rest(f"/jobs/{job['id']}?mode=cancel", "PATCH")
+
+    def workers(self):
+        """The Python worker processes."""
+        found = []
+        for process in self._namespace.children(recursive=True):
+            try:
+                if any(part.endswith("/process-worker") for part in process.cmdline()):
+                    found.append(process)
+            except psutil.NoSuchProcess:
+                continue
+        return found
