@@ -13,11 +13,12 @@ import numpy as np
 import pyarrow as pa
 
 from beam_w2v.config import Word2VecConfig
+from beam_w2v.core import SENTENCE_END
 from beam_w2v.core.batch import TEXT
 from beam_w2v.core.vocabulary import Vocabulary
-from beam_w2v.core.words import SENTENCE_END
 from beam_w2v.errors import Word2VecError
 from beam_w2v.formats import files
+from beam_w2v.formats.patches import Columns, patch_block, patched_column, read_patch
 
 FORMAT = 1
 BLOCK_BYTES = 8 << 20
@@ -99,6 +100,16 @@ def load_vocabulary(path: str) -> Vocabulary:
         raise Word2VecError(f"{path} is not a readable stored vocabulary: {error}") from None
 
 
+@lru_cache(maxsize=2)
+def _patched_vocabulary(path: str, patch_paths: tuple[str, ...], columns: Columns) -> Vocabulary:
+    base, patches = load_vocabulary(path), [read_patch(patch, columns) for patch in patch_paths]
+    words = patched_column(base.words, patches, "word")
+    counts = patched_column(pa.array(base.counts), patches, "count").to_numpy()
+    if words[0].as_py() != SENTENCE_END or counts.min() < 0:
+        raise Word2VecError(f"the patches of {path} hold unexpected rows")
+    return Vocabulary(words, counts, base.integer_ids)
+
+
 # A small model is then mapped or fetched once for all the shards in a process.
 _read_block_file = lru_cache(maxsize=12)(files.read_array)
 
@@ -116,6 +127,7 @@ class Model:
     version: int = 0
     epoch_losses: list[float] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)  # the trainer's own record, as JSON values
+    patches: list[str] = field(default_factory=list)  # rows changed or added since the blocks, oldest first
 
     @staticmethod
     def open(store: str | PathLike[str], version: int | None = None) -> "Model":
@@ -144,6 +156,14 @@ class Model:
     def _check(self) -> None:
         if not all(type(number) is int and number > 0 for number in (self.rows, self.block_rows)):
             raise ValueError("rows and block_rows must be positive whole numbers")
+        if type(self.version) is not int or type(self.details) is not dict:
+            raise ValueError("version must be a whole number, and details an object")
+        if not _is_list_of(self.epoch_losses, int, float):
+            raise ValueError("epoch_losses must be a list of numbers")
+        if not all(
+            _is_list_of(n, str) for n in ([self.vocabulary_file], self.patches, *self.blocks.values())
+        ):
+            raise ValueError("its files must be named by text")
         expected = dict.fromkeys(self.config.tables, -(-self.rows // self.block_rows))
         if {table: len(names) for table, names in self.blocks.items()} != expected:
             raise ValueError("its blocks do not cover its rows")
@@ -162,11 +182,22 @@ class Model:
         return model
 
     def file_names(self) -> set[str]:
-        return {self.vocabulary_file, *(name for names in self.blocks.values() for name in names if name)}
+        blocks = (name for names in self.blocks.values() for name in names if name)
+        return {self.vocabulary_file, *blocks, *self.patches}
+
+    @property
+    def patch_columns(self) -> Columns:
+        row = pa.list_(pa.float32(), self.config.size)
+        return ("word", TEXT), ("count", pa.int64()), *((table, row) for table in self.config.tables)
 
     @property
     def vocabulary(self) -> Vocabulary:
-        vocabulary = load_vocabulary(files.join(self.store, self.vocabulary_file))
+        path, *patches = (files.join(self.store, name) for name in [self.vocabulary_file, *self.patches])
+        vocabulary = (
+            _patched_vocabulary(path, tuple(patches), self.patch_columns)
+            if patches
+            else load_vocabulary(path)
+        )
         if len(vocabulary) != self.rows:
             raise Word2VecError(f"{self.store} has {len(vocabulary):,} words for {self.rows:,} rows")
         return vocabulary
@@ -176,8 +207,27 @@ class Model:
 
     def read_block(self, table: str, block: int) -> np.ndarray:
         """Read-only float32 rows."""
+        span = self.block_span(block)
+        if not self.patches:
+            return self._stored_block(table, block, len(span))
+        stored_rows = len(load_vocabulary(files.join(self.store, self.vocabulary_file)))
+        span = range(
+            span.start, min(span.stop, len(self.vocabulary))
+        )  # which checks `rows` against the files
+        values = np.zeros((len(span), self.config.size), np.float32)
+        if stored := len(range(span.start, min(span.stop, stored_rows))):
+            values[:stored] = self._stored_block(table, block, stored)
+        for name in self.patches:
+            patch_block(values, span, read_patch(files.join(self.store, name), self.patch_columns), table)
+        values.flags.writeable = False
+        return values
+
+    def _stored_block(self, table: str, block: int, rows: int) -> np.ndarray:
         path = files.join(self.store, self.blocks[table][block])
-        content, shape = _read_block_file(path), (len(self.block_span(block)), self.config.size)
+        try:
+            content, shape = _read_block_file(path), (rows, self.config.size)
+        except OSError as error:
+            raise Word2VecError(f"cannot read the block {path}: {error}") from None
         if len(content) != (expected := 4 * shape[0] * shape[1]):
             raise Word2VecError(f"{path} has {len(content):,} bytes where {expected:,} are expected")
         return content.view("<f4").reshape(shape)
@@ -185,6 +235,10 @@ class Model:
     def vector_blocks(self) -> Iterator[np.ndarray]:
         """The word vectors in the vocabulary's order, a block at a time. The first row is `</s>`."""
         return (self.read_block("input", block) for block in range(len(self.blocks["input"])))
+
+
+def _is_list_of(value: Any, *kinds: type) -> bool:
+    return type(value) is list and all(type(item) in kinds for item in value)
 
 
 def check_names(names: Iterable[str]) -> None:
