@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beam_w2v.core import simd
-from beam_w2v.core.block import Block, Rows, block_scratch, update_block
+from beam_w2v.core.block import EACH_TILE, Block, Rows, block_scratch, update_block, update_row
 from beam_w2v.core.huffman import HuffmanTree
 from beam_w2v.core.jit import inline, kernel
 from beam_w2v.core.sampling import LONGEST_SENTENCE, Windows
@@ -63,7 +63,7 @@ class Scratch(NamedTuple):
             simd.zero_rows(GROUP, _WIDEST_SPAN),
             Rows(simd.zero_rows(GROUP, size), simd.zero_rows(GROUP, size), np.zeros(GROUP, np.float32)),
             np.arange(_WIDEST_SPAN, dtype=np.int32),
-            np.zeros(TILE, np.int32),
+            np.zeros(LANES, np.int32),
             simd.zero_rows(1, _WIDEST_SPAN * TILE)[0],
             block_scratch(),
         )
@@ -189,29 +189,36 @@ def _hierarchical_softmax(
     x: Rows, nodes: Table, tree: HuffmanTree, word: int, centre: int, group: _Group, scratch: Scratch
 ) -> Vector:
     """The outputs are the nodes above one centre's `word`, a tile at a time."""
-    first, stop = centre, centre + 1
+    count, width = 0, LANES if group.cbow else TILE
     if not group.cbow:
-        first = stop = 0
         for i in range(group.length):
-            scratch.inputs[np.uint64(stop)] = scratch.word_inputs[np.uint64(group.first + i)]
-            stop += scratch.members[centre, i] > 0
+            scratch.inputs[np.uint64(count)] = scratch.word_inputs[np.uint64(group.first + i)]
+            count += scratch.members[centre, i] > 0
+    y, outputs = Rows(nodes.rows.values, nodes.rows.values, nodes.rows.curvature), scratch.outputs
     loss, link = simd.splat(0), tree.word_links[np.uint64(word)]
     while link >= 0:
         used = zeros = 0
-        for j in range(TILE):
-            scratch.outputs[j] = nodes.slots[np.uint64(link >> 1)] if link >= 0 else 0
-            used, zeros = used | (link >= 0) << j, zeros | (~link & 1) << j
-            link = tree.node_links[np.uint64(link >> 1)] if link >= 0 else link
-        for at in range(0, (stop - first) * TILE, LANES):
-            simd.store(scratch.weights, at, simd.from_bits(used))
-        block = Block(scratch.inputs, first, stop, scratch.outputs, scratch.weights, zeros)
-        loss += update_block(x, nodes.rows, block, group.rate, group.stride, scratch.block)
+        for j in range(width):
+            outputs[j] = min(j, len(y.curvature) - 1)  # spares have weight 0, and are faster if distinct
+        while link >= 0 and used < width:
+            outputs[np.uint64(used)] = nodes.slots[np.uint64(link >> 1)]
+            zeros |= (~link & 1) << used
+            used, link = used + 1, tree.node_links[np.uint64(link >> 1)]
+        if group.cbow:
+            loss += update_row(
+                x, scratch.inputs, centre, y, outputs, used, zeros, group.rate, group.stride, scratch.block
+            )
+            continue
+        for at in range(0, count * TILE, LANES):
+            simd.store(scratch.weights, at, simd.from_bits(((1 << used) - 1) * EACH_TILE))
+        block = Block(scratch.inputs, 0, count, outputs, scratch.weights, zeros)
+        loss += update_block(x, y, block, group.rate, group.stride, scratch.block)
     return loss
 
 
 @cache
 def training_kernel(stride: int, cbow: bool, hs: bool, sampling: bool) -> Callable[..., float]:
-    """The kernel for one row length and mode. As constants, they unroll its loops and drop the other modes."""
+    """The kernel for one row length and mode. As constants, they unroll its loops and prune it."""
 
     @kernel
     def train_windows(

@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from beam_w2v.core import simd
-from beam_w2v.core.block import score_rows
+from beam_w2v.core.block import score_row
 from beam_w2v.core.delta import TableDelta
 from beam_w2v.core.jit import inline, summing_kernel
 from beam_w2v.core.simd import LANES, TILE, Vector
@@ -144,7 +144,7 @@ def _apply(
                 break
             starts = simd.tile_starts(order, first, stride)
             excess = _share(whole, single, simd.load(strengths, first)) - 1
-            simd.store(scratch, 0, score_rows(sums, row, -1, directions, starts, stride) * excess)
+            simd.store(scratch, 0, score_row(sums, row, directions, starts, stride) * excess)
             for column in range(0, stride, LANES):
                 tile, at = simd.load_tile(directions, starts, column), row * stride + column
                 simd.store(sums, at, simd.add_combination(simd.load(sums, at), scratch, 0, tile))

@@ -198,8 +198,8 @@ def power_of_two(e: _Emitter, exponents: Any) -> Any:
 
 @_operation(VECTOR)
 def from_bits(e: _Emitter, bits: Any) -> Any:
-    """1 in lane i where bit `i % TILE` is set, else 0."""
-    masks = ir.Constant(_INTS, [1 << lane % TILE for lane in range(LANES)])
+    """1 in lane i where bit i is set, else 0."""
+    masks = ir.Constant(_INTS, [1 << lane for lane in range(LANES)])
     chosen = e.ir.and_(e.splat(e.ir.trunc(bits, _I32), _INTS), masks)
     return e.ir.uitofp(e.ir.icmp_unsigned("!=", chosen, ir.Constant(_INTS, None)), _FLOATS)
 

@@ -118,7 +118,7 @@ def resumed(store: str, config: Word2VecConfig) -> tuple[str, Word2VecConfig] | 
 
 
 def reopen(model: Model) -> None:
-    """Let a run that has published `model` be resumed, which checks its input and goes straight to its end."""
+    """Let a run that has published `model` be resumed, which checks its input and then ends."""
     facts = dict(model.details)
     if "run" in facts:
         Checkpoint(model, facts.pop("run"), "", facts, model.config.rounds or 1).write()

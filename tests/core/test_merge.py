@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -37,6 +39,10 @@ def merged(deltas, rule, rows=None):
     return values
 
 
+def kept_share(whole, single, strength):
+    return np.expm1(-whole * strength) / whole * single / np.expm1(-single * strength)
+
+
 def test_merge_equals_the_formula():
     axes, deltas = random_case()
     stiffness, gain = 2.0, 1.5
@@ -46,10 +52,7 @@ def test_merge_equals_the_formula():
         if not mine:
             continue
         h, changes = map(np.array, zip(*mine, strict=True))
-
-        def share(strength, whole=gain * h.sum(), single=(h**2).sum() / h.sum()):
-            return np.expm1(-whole * strength) / whole * single / np.expm1(-single * strength)
-
+        share = partial(kept_share, gain * h.sum(), (h**2).sum() / h.sum())
         total = (changes.sum(0) @ axes.directions.T * share(stiffness * axes.values)) @ axes.directions
         agreement = (total @ total / (changes**2).sum() - 1) / max(len(h) - 1, 1)
         expected[row] = gain * total * share(max(agreement, 1e-12) * stiffness * axes.values.sum())

@@ -28,17 +28,30 @@ def stored_files(store):
     return {str(path.relative_to(store)) for path in store.rglob("*") if path.is_file()}
 
 
+def loss(model, sentences):
+    """The finished model's loss on the first word of each sentence, given the rest, in plain NumPy."""
+    inputs, outputs = (
+        np.concatenate([model.read_block(t, i) for i in range(len(model.blocks[t]))]) for t in model.blocks
+    )
+    row = {word: i for i, (word, _) in enumerate(model.vocabulary.items())}
+    rows = np.array([[row[word] for word in sentence] for sentence in sentences])
+    means = inputs[rows[:, 1:]].mean(axis=1)
+    negatives = outputs[np.random.default_rng(0).integers(1, model.rows, (len(rows), 5))]
+    positive = np.logaddexp(0, -(means * outputs[rows[:, 0]]).sum(axis=1))
+    return np.mean(positive + np.logaddexp(0, (negatives @ means[:, :, None])[..., 0]).sum(axis=1))
+
+
 def test_shards_learn_as_one_does_where_averaging_does_not(tmp_path, monkeypatch):
     sentences = planted_sentences(12_000, topics=200, by_topic=True)
     corpus = tmp_path / "corpus"
     corpus.write_text("\n".join(map(" ".join, sentences)))
-    alone = train(corpus, tmp_path / "one").epoch_losses[-1]
+    alone = loss(train(corpus, tmp_path / "one"), sentences)
     sharded = train(corpus, tmp_path / "eight", shards=8)
     assert topic_purity(*words_and_matrix(sharded)) > 0.97
-    assert sharded.epoch_losses[-1] < 1.03 * alone
+    assert loss(sharded, sentences) < 1.03 * alone
     monkeypatch.setattr(planner, "_STIFFNESS", 1e6)
     monkeypatch.setattr(planner, "_GAIN", 1.0)
-    assert train(corpus, tmp_path / "averaged", threads=1, shards=8).epoch_losses[-1] > 1.2 * alone
+    assert loss(train(corpus, tmp_path / "averaged", shards=8), sentences) > 1.2 * alone
 
 
 def test_threads_inside_shards(tmp_path, corpus):
