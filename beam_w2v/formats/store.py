@@ -22,6 +22,7 @@ from beam_w2v.formats.patches import Columns, patch_block, patched_column, read_
 
 FORMAT = 1
 BLOCK_BYTES = 8 << 20
+_FLOATS_AT_ONCE = 1 << 16  # so many stay in the cache while they are copied, checked and written
 _PLAIN_NAME = re.compile(r"[\w-][\w.-]*(/[\w-][\w.-]*)*", re.ASCII)
 _VERSION_NAME = re.compile(r"/(\d{10})-[\w-]+\.json$")
 _VOCABULARY_SCHEMA = pa.schema([("word", TEXT), ("count", pa.int64())])
@@ -72,9 +73,11 @@ class Folder:
         self.delete_all_but([])
 
     def write_block(self, rows: np.ndarray) -> str:
-        if not np.isfinite(rows).all():
-            raise Word2VecError("training diverged to non-finite weights; lower alpha")
-        return self.write("block", np.ascontiguousarray(rows, "<f4"))
+        name, length = self.new_name("block"), max(1, _FLOATS_AT_ONCE // rows.shape[1])
+        with files.create(files.join(self.store, name)) as file:
+            for first in range(0, len(rows), length):
+                file.write(finite(np.ascontiguousarray(rows[first : first + length], "<f4")).data.cast("B"))
+        return name
 
     def write_vocabulary(self, vocabulary: Vocabulary) -> str:
         schema = _VOCABULARY_SCHEMA.with_metadata({"integer_ids": json.dumps(vocabulary.integer_ids)})
@@ -235,6 +238,12 @@ class Model:
     def vector_blocks(self) -> Iterator[np.ndarray]:
         """The word vectors in the vocabulary's order, a block at a time. The first row is `</s>`."""
         return (self.read_block("input", block) for block in range(len(self.blocks["input"])))
+
+
+def finite(weights: np.ndarray) -> np.ndarray:
+    if not np.isfinite(weights).all():
+        raise Word2VecError("training diverged to non-finite weights; lower alpha")
+    return weights
 
 
 def _is_list_of(value: Any, *kinds: type) -> bool:

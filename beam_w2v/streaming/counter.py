@@ -1,5 +1,7 @@
 """A bounded count of a stream's words, which decides the words that have a row in the model."""
 
+from functools import cached_property
+
 import numpy as np
 import pyarrow as pa
 
@@ -55,6 +57,10 @@ class Counter:
             self._changed[:] = False
         return list(self.layers.names)
 
+    @cached_property
+    def index(self) -> WordIndex:
+        return WordIndex(self.words)
+
     def vocabulary(self, integer_ids: bool) -> Vocabulary:
         members = np.flatnonzero(self.rows != WAITING)
         slots = np.empty_like(members)
@@ -63,7 +69,7 @@ class Counter:
 
     def add(self, seen: WordCounts, clock: float, min_count: int, max_vocab: int) -> np.ndarray:
         """Count words, at `clock` half-lives since the start. Gives the rows that now have a new word."""
-        slots, scores = WordIndex(self.words).find(seen.words), np.log2(seen.counts) + clock
+        slots, scores = self.index.find(seen.words), np.log2(seen.counts) + clock
         known, unknown = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
         old = slots[known]
         self.counts[old] += seen.counts[known]
@@ -75,6 +81,9 @@ class Counter:
 
     def _insert(self, new: WordCounts, scores: np.ndarray, capacity: int) -> None:
         """When the slots are full, the waiting words with the lowest scores are forgotten."""
+        if not len(new):
+            return
+        del self.index
         used, kept, freed = len(self.words), np.arange(len(new)), np.zeros(0, int)
         if (excess := len(new) - max(capacity - used, 0)) > 0:
             waiting = np.flatnonzero(self.rows == WAITING)

@@ -1,6 +1,7 @@
 """The model as the publisher holds it: it admits words, merges the shards' deltas, and trains on the rest."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from beam_w2v.core.replica import Replica, Tally, Task
 from beam_w2v.core.vocabulary import Vocabulary
 from beam_w2v.errors import Word2VecError
 from beam_w2v.formats import files
-from beam_w2v.formats.store import Model, load_vocabulary
+from beam_w2v.formats.store import Folder, Model, load_vocabulary
 from beam_w2v.formats.vocabulary_file import read_vocabulary_file
 from beam_w2v.streaming import text
 from beam_w2v.streaming.counter import Counter, half_lives
@@ -55,25 +56,28 @@ class Learner:
         record = replace(record, age=age, clock=0.0)
         return Learner(stream, model, record, Counter.of(weights.vocabulary), weights)
 
-    def learn(self, shares: Sequence[tuple[Share, list[TokenBatch]]]) -> None:
-        """Take in one window, which has words. After an error this learner is of no more use."""
-        config, record, words = self.stream.config, self.record, sum(share.words for share, _ in shares)
-        batches = [batch for _, part in shares for batch in part]
-        if not config.hs:  # the tree follows from the counts, so there they must not change
-            self._count(
-                batches, all(piece.integer_ids for share, _ in shares for piece in share.pieces), words
-            )
-        vocabulary, tally = self.weights.vocabulary, Tally()
-        if len(vocabulary) > 1:
-            task = Task(config, vocabulary.counts, vocabulary.huffman if config.hs else None)
-            tally = self._update(self.weights.replica(task), shares, words)
+    def learn(self, shares: Sequence[tuple[Share, list[TokenBatch]]], folder: Folder) -> None:
+        """Take in one window, and store the counts in `folder`. After an error this learner is of no use."""
+        config, pieces = self.stream.config, [piece for share, _ in shares for piece in share.pieces]
+        words, tally = sum(piece.spill.words for piece in pieces), Tally()
+        if words and not config.hs:  # the tree follows from the counts, so there they must not change
+            batches = [batch for _, part in shares for batch in part]
+            self._count(batches, all(piece.integer_ids for piece in pieces), words)
+        vocabulary, record = self.weights.vocabulary, self.record
+        with ThreadPoolExecutor(1) as spare:  # most windows are trained on one core
+            counts = spare.submit(self.counter.write, folder)
+            spare.submit(lambda: self.counter.index)
+            if words and len(vocabulary) > 1:
+                task = Task(config, vocabulary.counts, vocabulary.huffman if config.hs else None)
+                tally = self._update(self.weights.replica(task), shares, words)
         self.record = replace(
-            self.record,
+            record,
             age=record.age + words,
+            counts=counts.result(),
             words_trained=record.words_trained + tally.trained,
             words_subsampled=record.words_subsampled + tally.words - tally.trained,
             words_not_admitted=record.words_not_admitted + words - tally.words,
-            words_repaired=record.words_repaired + sum(p.spill.repaired for s, _ in shares for p in s.pieces),
+            words_repaired=record.words_repaired + sum(piece.spill.repaired for piece in pieces),
         )
 
     def _count(self, batches: list[TokenBatch], integer_ids: bool, words: int) -> None:
@@ -120,8 +124,9 @@ class Learner:
             plan, _ = probe.plan(model, deltas)
         except Word2VecError:
             return False
-        # Stale deltas are merged as one of `turns` equal parts of all that was learnt since their base.
-        turns = 1 + max(0, self.record.age - min(trained.base_age for trained in shards)) / words
+        # Stale deltas repeat a correction that the model has had since, so they are merged as one of `turns`
+        # equal parts. With the square, all the windows on one base add up to under two corrections.
+        turns = (1 + max(0, self.record.age - min(trained.base_age for trained in shards)) / words) ** 2
         for table, rule in plan.items():
             parts = [delta.tables[table] for delta in deltas]
             rows = np.unique(np.concatenate([part.rows for part in parts]))

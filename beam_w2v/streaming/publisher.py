@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from beam_w2v.core.batch import TokenBatch
-from beam_w2v.formats.store import Model
+from beam_w2v.formats.store import Folder, Model
 from beam_w2v.streaming import record as records
 from beam_w2v.streaming.learner import Learner
 from beam_w2v.streaming.pruning import prune
@@ -28,6 +28,7 @@ class Late(NamedTuple):
     """Words that came too late to be trained."""
 
     words: int
+    file_names: tuple[str, ...] = ()
 
 
 class Receipt(NamedTuple):
@@ -53,11 +54,12 @@ def publish(stream: Stream, end: int, parts: Sequence[Part]) -> Outcome:
     marks = {path: mark for part in parts if isinstance(part, Receipt) for path, mark in part.marks.items()}
     fingerprint = _fingerprint(end, shares, late, marks)
     spent = [name for share in shares for name in share.file_names()]
+    spent += [name for part in parts if isinstance(part, Late) for name in part.file_names]
     repeat = fingerprint in before.windows
     unread = [] if repeat else list(_unread(stream.store, shares))
     if not repeat and (unread or late or marks):
-        if unread:
-            learner.learn(unread)
+        folder = records.version_folder(stream.store, 1 + (learner.model.version if learner.model else 0))
+        learner.learn(unread, folder)
         learner.record = replace(
             learner.record,
             window_end=end,
@@ -66,7 +68,7 @@ def publish(stream: Stream, end: int, parts: Sequence[Part]) -> Outcome:
             spent=spent,
             files={path: mark for path, mark in (before.files | marks).items() if mark},
         )
-        _write_version(learner)
+        _write_version(learner, folder)
     work.delete(spent)
     prune(stream.store, stream.keep, stream.grace_seconds)
     _learners[stream.store] = learner
@@ -105,11 +107,10 @@ def _unread(store: str, shares: list[Share]) -> Iterator[tuple[Share, list[Token
             yield share if pieces == share.pieces else Share(pieces), [piece.read(store) for piece in pieces]
 
 
-def _write_version(learner: Learner) -> None:
+def _write_version(learner: Learner, folder: Folder) -> None:
     store, previous = learner.stream.store, learner.model
-    folder = records.version_folder(store, 1 + (previous.version if previous else 0))
-    model, counts = learner.weights.write(folder), learner.counter.write(folder)
-    learner.record = replace(learner.record, counts=counts, published=time.time())
+    model = learner.weights.write(folder)
+    learner.record = replace(learner.record, published=time.time())
     learner.model = replace(model, details=learner.record.details()).publish(RUN)
     if previous and RUN in previous.details:  # what failed attempts at that version left behind
         records.version_folder(store, previous.version).delete_all_but(records.file_names(previous))

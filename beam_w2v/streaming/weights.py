@@ -1,7 +1,9 @@
 """The publisher's copy of the model, which grows, and which knows the rows that it has yet to store."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -12,19 +14,27 @@ from beam_w2v.core.parallel import map_all
 from beam_w2v.core.replica import Replica, Task
 from beam_w2v.core.vocabulary import Vocabulary
 from beam_w2v.core.words import word_hashes
-from beam_w2v.errors import Word2VecError
 from beam_w2v.formats import files
 from beam_w2v.formats.patches import encode_patch, read_patch
-from beam_w2v.formats.store import BLOCK_BYTES, Folder, Model
+from beam_w2v.formats.store import BLOCK_BYTES, Folder, Model, finite
 from beam_w2v.streaming.layers import Layers
 from beam_w2v.training.stored_rows import start_rows
 
+_OUTPUT_START = 0.8  # over the root of the size
 _LARGEST_PATCH = 0.5  # of the rows; beyond that, new blocks cost little more and are quicker to read
 
 
 def fresh_rows(table: str, words: pa.Array, config: Word2VecConfig) -> np.ndarray:
-    """Start values that follow from the word, so that shards agree on them before it has a row."""
-    return start_rows(table, (word_hashes(words) >> np.uint64(33)).astype(np.int32), config.size, config.seed)
+    """Start values that follow from the word, so that shards agree on them before it has a row.
+
+    Outputs are random too. From zero, every new topic would set off the same way: away from the old words.
+    """
+    keys = (word_hashes(words) >> np.uint64(34) | np.uint64(1 << 30)).astype(np.int32)  # as for rare words
+    if table == "output":
+        return start_rows("input", keys, config.size, config.seed + 1) * (
+            _OUTPUT_START * math.sqrt(config.size)
+        )
+    return start_rows(table, keys, config.size, config.seed)
 
 
 class Weights:
@@ -93,19 +103,18 @@ class Weights:
     def _write_blocks(self, folder: Folder) -> Model:
         rows, size = len(self.vocabulary), self.config.size
         length = max(1, BLOCK_BYTES // (4 * size))
-        blocks = {
-            table: map_all(folder.write_block, np.split(values[:rows, :size], range(length, rows, length)))
-            for table, values in self._tables.items()
-        }
+        parts = [
+            np.split(values[:rows, :size], range(length, rows, length)) for values in self._tables.values()
+        ]
+        names = iter(map_all(folder.write_block, chain(*parts)))
+        blocks = {table: list(islice(names, len(parts[0]))) for table in self._tables}
         return Model(
             folder.store, self.config, folder.write_vocabulary(self.vocabulary), rows, length, blocks
         )
 
     def _write_patch(self, folder: Folder, model: Model, rows: np.ndarray) -> Model:
         vocabulary, size = self.vocabulary, self.config.size
-        tables = [values[rows, :size].ravel() for values in self._tables.values()]
-        if not all(np.isfinite(values).all() for values in tables):
-            raise Word2VecError("training diverged to non-finite weights; lower alpha")
+        tables = [finite(values[rows, :size].ravel()) for values in self._tables.values()]
         columns = [vocabulary.words.take(rows), vocabulary.counts[rows]]
         columns += [pa.FixedSizeListArray.from_arrays(values, size) for values in tables]
         self._layers.add(folder.write("patch", encode_patch(model.patch_columns, rows, columns)), rows)

@@ -20,7 +20,9 @@ from beam_w2v.streaming.stream import Stream, milliseconds, newest, stream_confi
 from beam_w2v.transforms.placement import resolve_config, resolve_store
 from beam_w2v.transforms.read import Batcher, Path
 from beam_w2v.transforms.round import METRICS
-from beam_w2v.transforms.stream_windows import Held, Keyed, WindowedDoFn, Windows, last_instant
+from beam_w2v.transforms.stream_windows import Held, Keyed, Stage, Windows, by_window, last_instant
+
+_LARGEST_IN_STATE = 50_000  # tokens; a larger batch goes through the store, and only its name through Beam
 
 
 class StreamingWord2Vec(beam.PTransform):
@@ -78,20 +80,20 @@ class StreamingWord2Vec(beam.PTransform):
             sentences |= beam.WindowInto(GlobalWindows())
         return (
             sentences
-            | "Batch" >> beam.ParDo(_Deal(stream.config, windows, self._column)).with_output_types(Keyed)
-            # Unless parted, the embedded runner fuses stateful steps and mixes up their timers.
+            | "Batch" >> beam.ParDo(_Deal(stream, windows, self._column)).with_output_types(Keyed)
+            # Keeps the embedded runner from fusing these steps with those of another stream.
             | "To shards" >> beam.Reshuffle()
-            | "Train" >> beam.ParDo(_Trainer(stream, windows)).with_output_types(Keyed)
-            | "To publisher" >> beam.Reshuffle()
-            | "Publish" >> beam.ParDo(_Publisher(stream, windows)).with_output_types(Model)
+            | "Train" >> by_window(_Trainer(stream), windows).with_output_types(Keyed)
+            | "Publish" >> by_window(_Publisher(stream), Windows(windows.length, 0)).with_output_types(Model)
         )
 
 
 class _Deal(beam.DoFn):
     """Turns a bundle's sentences into batches, by window and shard."""
 
-    def __init__(self, config: Word2VecConfig, windows: Windows, column: str | None) -> None:
-        self._config, self._windows, self._column = config, windows, column
+    def __init__(self, stream: Stream, windows: Windows, column: str | None) -> None:
+        self._config, self._folder = stream.config, work_folder(stream.store)
+        self._windows, self._column = windows, column
 
     def start_bundle(self) -> None:
         self._batchers: dict[int, Batcher] = {}
@@ -113,18 +115,22 @@ class _Deal(beam.DoFn):
 
     def _deal(self, end: int, batches: Iterable[TokenBatch]) -> Iterator[Keyed]:
         for batch in batches:
-            parts = text.deal(batch, self._config.shards)
-            yield from ((shard, (end, part)) for shard, part in parts if part.ids.any())
+            for shard, part in text.deal(batch, self._config.shards):
+                if len(part.ids) > _LARGEST_IN_STATE:
+                    yield shard, (end, text.store_piece(self._folder, [part]))
+                elif part.ids.any():
+                    yield shard, (end, part)
 
 
-class _Trainer(WindowedDoFn):
+class _Trainer(Stage):
     """One key for each shard."""
 
-    def __init__(self, stream: Stream, windows: Windows) -> None:
-        super().__init__(windows)
+    def __init__(self, stream: Stream) -> None:
         self._stream = stream
 
     def too_late(self, item: Any) -> Any:
+        if isinstance(item, text.Piece):
+            return Late(item.spill.words, (item.spill.name,))
         return Late(int(np.count_nonzero(item.ids))) if isinstance(item, TokenBatch) else item
 
     def hold(self, items: list[Any]) -> list[Any]:
@@ -141,11 +147,10 @@ class _Trainer(WindowedDoFn):
         yield 0, (end, parts)
 
 
-class _Publisher(WindowedDoFn):
+class _Publisher(Stage):
     """One key, so that the store has one writer."""
 
-    def __init__(self, stream: Stream, windows: Windows) -> None:
-        super().__init__(Windows(windows.length, 0))
+    def __init__(self, stream: Stream) -> None:
         self._stream = stream
 
     def close(self, key: int, end: int, items: list[Any], held: Held) -> Iterator[Model]:

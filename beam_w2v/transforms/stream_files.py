@@ -10,6 +10,7 @@ from apache_beam.transforms.periodicsequence import PeriodicImpulse, RebaseMode
 from apache_beam.transforms.userstate import ReadModifyWriteStateSpec
 from apache_beam.transforms.window import TimestampedValue
 
+from beam_w2v.core.parallel import ordered_map
 from beam_w2v.formats import files
 from beam_w2v.streaming import watch
 from beam_w2v.streaming.publisher import Receipt
@@ -77,5 +78,6 @@ class ReadArrivals(beam.PTransform):
 
 def _read(_: bytes, groups: dict[float, list[watch.Arrival]], departures: Receipt) -> Iterator[Any]:
     yield TimestampedValue(departures, min(groups))
-    for second, found in groups.items():
-        yield from (TimestampedValue(element, second) for element in watch.read_arrivals(found))
+    read = ordered_map(lambda found: list(watch.read_arrivals(found)), groups.values())
+    for second, elements in zip(groups, read, strict=True):
+        yield from (TimestampedValue(element, second) for element in elements)

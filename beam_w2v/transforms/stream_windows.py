@@ -6,7 +6,7 @@ two windows of one key at once. Here each key sees all of its elements, and its 
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import apache_beam as beam
 from apache_beam.coders import FastPrimitivesCoder
@@ -17,6 +17,9 @@ from apache_beam.utils.timestamp import Timestamp
 
 Keyed = tuple[int, Any]  # the value is a window's end, and one of its items
 _END_OF_TIME = GlobalWindow().max_timestamp().micros // 1000 + 1
+_ARRIVED = BagStateSpec("arrived", FastPrimitivesCoder())
+_HELD = ReadModifyWriteStateSpec("held", FastPrimitivesCoder())
+_WATERMARK = ReadModifyWriteStateSpec("watermark", FastPrimitivesCoder())  # as far as timers have shown it
 
 
 @dataclass(frozen=True)
@@ -42,16 +45,8 @@ class Held:
     memo: Any = None
 
 
-class WindowedDoFn(beam.DoFn):
-    """Gives a window's items to `close` once the watermark passes. Late ones join the next open window."""
-
-    ARRIVED = BagStateSpec("arrived", FastPrimitivesCoder())
-    HELD = ReadModifyWriteStateSpec("held", FastPrimitivesCoder())
-    WATERMARK = ReadModifyWriteStateSpec("watermark", FastPrimitivesCoder())  # as far as timers have shown it
-    ALARM = TimerSpec("alarm", TimeDomain.WATERMARK)
-
-    def __init__(self, windows: Windows) -> None:
-        self._windows = windows
+class Stage(Protocol):
+    """What happens to the items of one key."""
 
     def too_late(self, item: Any) -> Any:
         """What takes the place of an item that is past the allowed lateness."""
@@ -61,47 +56,55 @@ class WindowedDoFn(beam.DoFn):
         """Make new items of one window small, as those of all open windows are read whenever one closes."""
         return items
 
-    def close(self, key: int, end: int, items: list[Any], held: Held) -> Iterable[Any]:
-        raise NotImplementedError
+    def close(self, key: int, end: int, items: list[Any], held: Held) -> Iterable[Any]: ...
 
-    def process(
-        self,
-        element: Keyed,
-        arrived: Any = beam.DoFn.StateParam(ARRIVED),
-        watermark: Any = beam.DoFn.StateParam(WATERMARK),
-        alarm: Any = beam.DoFn.TimerParam(ALARM),
-    ) -> None:
-        (end, item), passed = element[1], watermark.read()
-        if passed is not None and end <= passed:
-            item = self.too_late(item) if end + self._windows.lateness <= passed else item
-            end = self._windows.end_for(passed)
-        arrived.add((end, item))
-        alarm.set(last_instant(end), dynamic_timer_tag=str(end))
 
-    @on_timer(ALARM)
-    def advance(
-        self,
-        key: int = beam.DoFn.KeyParam,
-        time: Any = beam.DoFn.TimestampParam,
-        arrived: Any = beam.DoFn.StateParam(ARRIVED),
-        kept: Any = beam.DoFn.StateParam(HELD),
-        watermark: Any = beam.DoFn.StateParam(WATERMARK),
-        alarm: Any = beam.DoFn.TimerParam(ALARM),
-    ) -> Iterator[Any]:
-        now, passed, before = time.micros // 1000 + 1, watermark.read(), kept.read() or Held()
-        watermark.write(now if passed is None else max(now, passed))
-        # A copy, since the runner's cache would keep changes to the original through a failed bundle.
-        held = Held(dict(before.windows), before.memo)
-        new: dict[int, list[Any]] = {}
-        for end, item in arrived.read():
-            new.setdefault(end, []).append(item)
-        arrived.clear()
-        while new:
-            end, items = new.popitem()
-            held.windows[end] = held.windows.get(end, []) + self.hold(items)
-        for end in sorted(end for end in held.windows if end <= now):
-            yield from self.close(key, end, held.windows.pop(end), held)
-            if self._windows.lateness:  # to learn when that has run out, should no other window close
-                expiry = end + self._windows.lateness
-                alarm.set(last_instant(expiry), dynamic_timer_tag=str(expiry))
-        kept.write(held)
+def by_window(stage: Stage, windows: Windows) -> beam.ParDo:
+    """Gives a window's items to `stage` once the watermark passes. Late ones join the next open window."""
+    # The embedded runner fuses stateful steps, and then mixes up timers of the same name.
+    alarm_spec = TimerSpec(f"close{type(stage).__name__}", TimeDomain.WATERMARK)
+
+    class ByWindow(beam.DoFn):
+        def process(
+            self,
+            element: Keyed,
+            arrived: Any = beam.DoFn.StateParam(_ARRIVED),
+            watermark: Any = beam.DoFn.StateParam(_WATERMARK),
+            alarm: Any = beam.DoFn.TimerParam(alarm_spec),
+        ) -> None:
+            (end, item), passed = element[1], watermark.read()
+            if passed is not None and end <= passed:
+                item = stage.too_late(item) if end + windows.lateness <= passed else item
+                end = windows.end_for(passed)
+            arrived.add((end, item))
+            alarm.set(last_instant(end), dynamic_timer_tag=str(end))
+
+        @on_timer(alarm_spec)
+        def advance(
+            self,
+            key: int = beam.DoFn.KeyParam,
+            time: Any = beam.DoFn.TimestampParam,
+            arrived: Any = beam.DoFn.StateParam(_ARRIVED),
+            kept: Any = beam.DoFn.StateParam(_HELD),
+            watermark: Any = beam.DoFn.StateParam(_WATERMARK),
+            alarm: Any = beam.DoFn.TimerParam(alarm_spec),
+        ) -> Iterator[Any]:
+            now, passed, before = time.micros // 1000 + 1, watermark.read(), kept.read() or Held()
+            watermark.write(now if passed is None else max(now, passed))
+            # A copy, since the runner's cache would keep changes to the original through a failed bundle.
+            held = Held(dict(before.windows), before.memo)
+            new: dict[int, list[Any]] = {}
+            for end, item in arrived.read():
+                new.setdefault(end, []).append(item)
+            arrived.clear()
+            while new:
+                end, items = new.popitem()
+                held.windows[end] = held.windows.get(end, []) + stage.hold(items)
+            for end in sorted(end for end in held.windows if end <= now):
+                yield from stage.close(key, end, held.windows.pop(end), held)
+                if windows.lateness:  # to learn when that has run out, should no other window close
+                    expiry = end + windows.lateness
+                    alarm.set(last_instant(expiry), dynamic_timer_tag=str(expiry))
+            kept.write(held)
+
+    return beam.ParDo(ByWindow())

@@ -1,0 +1,88 @@
+"""`beam-w2v stream`, live: on Prism and Flink it is one pipeline whose source never ends."""
+
+import contextlib
+import statistics
+import time
+from collections import Counter
+
+import psutil
+import pytest
+
+from beam_w2v import Model
+from beam_w2v.streaming.record import Record, last_record, manifests
+from tests.engines.support import Flink, wait_until
+from tests.streaming.support import accounted, purity, write_text
+from tests.support import planted_sentences
+
+pytestmark = pytest.mark.streaming
+
+
+class Live:
+    def __init__(self, engine, folder, flags):
+        self.engine, self.flags = engine, flags
+        self.inbox, self.store = folder / "inbox", str(folder / "model")
+        self.inbox.mkdir()
+        self.sent, self.files = Counter(), 0
+
+    def send(self):
+        sentences = [*planted_sentences(1500, seed=self.files), [f"once{self.files}"]]
+        write_text(self.inbox / f"{self.files}.txt", sentences)
+        self.sent.update(word for sentence in sentences for word in sentence)
+        self.files += 1
+
+    @contextlib.contextmanager
+    def running(self):
+        """Ends with a kill, which leaves no time to tidy up."""
+        settings = ["--window-seconds", 2, "--size", 16, "--shards", 2, "--keep", 100, "--debug", 0]
+        self.process = self.engine.start(
+            "stream", "--input", self.inbox, "--model", self.store, *settings, *self.flags
+        )
+        try:
+            yield
+        finally:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                command = psutil.Process(self.process.pid)
+                for process in [command, *command.children(recursive=True)]:
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        process.kill()
+            print(self.process.communicate()[0])
+            if isinstance(self.engine, Flink):
+                self.engine.cancel_jobs()
+                while any(job["status"] not in ("FINISHED", "FAILED", "CANCELED") for job in self.jobs()):
+                    time.sleep(0.1)
+
+    def jobs(self):
+        return self.engine.rest("/jobs")["jobs"]
+
+    def catch_up(self):
+        wait_until(lambda: len(last_record(self.store).files) == self.files, self.process)
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [("embedded", []), ("prism", ["--streaming"]), ("flink", ["--streaming"])],
+)
+def test_versions_appear_live_and_a_kill_loses_no_word(request, tmp_path, name, flags):
+    live = Live(request.getfixturevalue(name), tmp_path, flags)
+    with live.running():
+        for _ in range(6):
+            live.send()
+            live.catch_up()
+        records = [Record.of(Model.read_manifest(live.store, path)) for path in manifests(live.store)]
+        live.send()
+        work = tmp_path / "model/runs/stream-work"
+        wait_until(lambda: any(work.glob("*")) or len(last_record(live.store).files) == 7, live.process)
+    delays = [record.published - record.window_end / 1000 for record in records]
+    print(f"{name}: seconds from a window's end to its version:", *(f"{delay:.2f}" for delay in delays))
+    assert len(records) == 6
+    assert statistics.median(delays) < 5  # the first window also waits for the workers to start
+
+    live.send()
+    with live.running():
+        live.catch_up()
+    assert accounted(live.store) == live.sent.total()
+    assert last_record(live.store).words_late == 0
+    counts = dict(Model.open(live.store).vocabulary.items())
+    del counts["</s>"]
+    assert counts == {word: count for word, count in live.sent.items() if count >= 5}
+    assert purity(live.store) > 0.95
