@@ -1,0 +1,45 @@
+"""Phrases as Parquet: `first`, `second`, `count` and `score`, with the tokeniser as metadata."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from beam_w2v.config import Word2VecConfig
+from beam_w2v.core.phrases import SCHEMA, Phrases
+from beam_w2v.core.words import SENTENCE_END
+from beam_w2v.errors import Word2VecError
+from beam_w2v.formats import files
+
+FORMAT = 1
+_METADATA = b"beam_w2v_phrases"
+
+
+def write_phrases(phrases: Phrases, path: str) -> None:
+    facts = json.dumps({"format": FORMAT, "tokenizer": phrases.tokenizer})
+    with files.replacing(path) as file:
+        pq.write_table(
+            phrases.table.replace_schema_metadata({_METADATA: facts}), file, write_page_checksum=True
+        )
+
+
+def read_phrases(path: str) -> Phrases:
+    content = pa.py_buffer(files.read_array(path))
+    try:
+        file = pq.ParquetFile(content, pre_buffer=False, page_checksum_verification=True)
+        if _METADATA not in (metadata := file.schema_arrow.metadata or {}):
+            raise ValueError("it was not written by WritePhrases or --save-phrases")
+        facts = json.loads(metadata[_METADATA])
+        if facts["format"] != FORMAT:
+            raise ValueError(f"it has format {facts['format']}, and this release reads format {FORMAT}")
+        table = file.read(SCHEMA.names, use_threads=False).cast(SCHEMA)
+        table.validate(full=True)
+        for words in table["first"], table["second"]:
+            if words.null_count or pc.any(pc.equal(words, SENTENCE_END)).as_py():
+                raise ValueError(f"a word is null or {SENTENCE_END}")
+        return Phrases(table, Word2VecConfig(tokenizer=facts["tokenizer"]).tokenizer)
+    except (pa.ArrowException, OSError, ValueError, TypeError, LookupError, RecursionError) as error:
+        raise Word2VecError(
+            f"{path} is not a usable file of phrases: {' '.join(str(error).split())}"
+        ) from None

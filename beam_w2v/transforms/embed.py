@@ -1,0 +1,151 @@
+"""Adding a vector to each row."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+import numpy as np
+from apache_beam.metrics import Metrics
+
+from beam_w2v.core.token_rows import TokenRows
+from beam_w2v.errors import Word2VecError
+from beam_w2v.transforms import rows as row_tools
+from beam_w2v.transforms.round import METRICS
+from beam_w2v.transforms.sources import ModelLike, one_source, reference
+from beam_w2v.vectors.embedding import WEIGHTINGS, Embedder
+from beam_w2v.vectors.loading import Follower, Source
+
+REFRESH_SECONDS = 5.0
+VECTOR = Sequence[np.float32]
+Split = Callable[[Sequence[Any]], TokenRows]
+
+
+@dataclass(frozen=True)
+class EmbedOptions:
+    weighting: str
+    empty: str
+    refresh_seconds: float | None
+
+    def __post_init__(self) -> None:
+        row_tools.check_choice("weighting", self.weighting, WEIGHTINGS)
+        row_tools.check_choice("empty", self.empty, ("null", "zeros"))
+        seconds = self.refresh_seconds
+        if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
+            raise Word2VecError(f"refresh_seconds must be a number, 0 or more, not {seconds!r}")
+
+
+class LoadedModel:
+    """Embeds batches with a source's current vectors, and counts what it saw."""
+
+    def __init__(self, source: Source, options: EmbedOptions) -> None:
+        self._follower, self._options = Follower(source, options.refresh_seconds), options
+        self._embedder = Embedder(self._follower.vectors(), options.weighting)
+
+    def embed(self, tokens: TokenRows) -> tuple[Iterator[list[float] | None], int | None]:
+        """Each row's vector, and the model's version. Lists are made one at a time, to stay in cache."""
+        embedder, vectors = self._embedder, self._follower.vectors()
+        if embedder.vectors is not vectors:
+            embedder = self._embedder = Embedder(vectors, self._options.weighting)
+        matrix, known, unknown = embedder.embed(tokens)
+        empty = int((known == 0).sum())
+        counts = {
+            "rows_embedded": len(known) - empty,
+            "rows_empty": empty,
+            "words_known": int(known.sum()),
+            "words_unknown": unknown,
+        }
+        for name, count in counts.items():
+            Metrics.counter(METRICS, name).inc(count)
+        if not empty or self._options.empty == "zeros":
+            return map(np.ndarray.tolist, matrix), vectors.version
+        lists = (row.tolist() if words else None for row, words in zip(matrix, known.tolist(), strict=True))
+        return lists, vectors.version
+
+
+class _AddVectors(row_tools.BatchMapper):
+    def __init__(
+        self, split: Split, column: str, output: str, version_column: str | None, options: EmbedOptions
+    ) -> None:
+        self._split, self._column, self._options = split, column, options
+        self._output, self._version_column = output, version_column
+        self._model: LoadedModel | None = None
+
+    def map(self, elements: list[Any], side: Source) -> tuple[Iterator[Any], int]:
+        self._model = self._model or LoadedModel(side, self._options)
+        tokens = self._split(row_tools.column_values(elements, self._column))
+        return self._extended(elements, *self._model.embed(tokens)), len(tokens.ids)
+
+    def _extended(self, rows: list[Any], vectors: Iterator[Any], version: int | None) -> Iterator[Any]:
+        output, version_column = self._output, self._version_column
+        for row, vector in zip(rows, vectors, strict=True):
+            is_dict = type(row) is dict
+            fields = row.copy() if is_dict else row_tools.copy_fields(row)
+            if output in fields or version_column in fields:
+                raise _taken(output if output in fields else version_column)
+            fields[output] = vector
+            if version_column:
+                fields[version_column] = version
+            yield fields if is_dict else row_tools.like(row, fields)
+
+
+def _taken(column: str | None) -> Word2VecError:
+    return Word2VecError(f"the rows already have a column {column!r}; choose another name for the new one")
+
+
+class _Embed(beam.PTransform):
+    """
+    Args:
+        model: the output of `Word2Vec` or `StreamingWord2Vec`, a `Model`, or the path of a store or file.
+        column: the field to embed.
+        output: the new field, a list of floats.
+        version_column: a new field for the model's version.
+        weighting: "mean", or "frequency" to give common words less weight.
+        empty: the vector of a row with no known word: "null" or "zeros".
+        refresh_seconds: how often to look for a newer version in the store. By default only a stream of
+            models is followed.
+    """
+
+    _split: Split
+
+    def __init__(
+        self,
+        model: ModelLike,
+        *,
+        column: str,
+        output: str = "vector",
+        version_column: str | None = None,
+        weighting: str = "mean",
+        empty: str = "null",
+        refresh_seconds: float | None = None,
+    ) -> None:
+        super().__init__()
+        self._model = reference(model)
+        if refresh_seconds is None and isinstance(model, beam.PCollection) and not model.is_bounded:
+            refresh_seconds = REFRESH_SECONDS
+        if output == version_column:
+            raise Word2VecError("output and version_column name the same column")
+        options = EmbedOptions(weighting, empty, refresh_seconds)
+        self._mapper = _AddVectors(type(self)._split, column, output, version_column, options)
+        self._column = column
+        self._added: dict[str, Any] = {output: row_tools.nullable(VECTOR) if empty == "null" else VECTOR}
+        if version_column:
+            self._added[version_column] = row_tools.nullable(int)
+
+    def expand(self, rows: beam.PCollection) -> beam.PCollection:
+        schema = row_tools.schema_of(rows, self._column)
+        for column in self._added:
+            if schema and column in schema:
+                raise _taken(column)
+        output_type = row_tools.row_type(schema | self._added) if schema else Any
+        return rows | row_tools.MapBatches(self._mapper, one_source(rows.pipeline, self._model), output_type)
+
+
+class EmbedText(_Embed):
+    __doc__ = f"Adds the mean vector of a text column's words to dicts or schema rows.\n{_Embed.__doc__}"
+    _split = TokenRows.from_texts
+
+
+class EmbedTokens(_Embed):
+    __doc__ = f"Adds the mean vector of a list of tokens or ids to dicts or schema rows.\n{_Embed.__doc__}"
+    _split = TokenRows.from_lists

@@ -1,0 +1,77 @@
+"""One vector for each row of tokens: the mean of its known words' vectors."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from beam_w2v.core.arrays import frozen
+from beam_w2v.core.jit import kernel
+from beam_w2v.core.token_rows import TokenRows
+from beam_w2v.errors import Word2VecError
+from beam_w2v.vectors.vectors import Vectors
+
+WEIGHTINGS = ("mean", "frequency")
+_HALF_WEIGHT_SHARE = 1e-3
+
+
+class Embedded(NamedTuple):
+    matrix: np.ndarray  # float32; zeros for a row with no known word
+    known: np.ndarray  # words in each row
+    unknown: int  # words in all rows
+
+
+class Embedder:
+    """With "frequency", a word that is a share p of the corpus weighs 0.001 / (0.001 + p)."""
+
+    def __init__(self, vectors: Vectors, weighting: str = "mean") -> None:
+        self.vectors = vectors
+        if weighting == "mean":
+            self._weights = np.broadcast_to(1.0, len(vectors))
+        elif vectors.counts is None:
+            raise Word2VecError(
+                "weighting='frequency' needs word counts, which a model store and its Parquet file hold; "
+                "these vectors have none"
+            )
+        else:
+            shares = vectors.counts / max(1, vectors.counts.sum())
+            self._weights = _HALF_WEIGHT_SHARE / (_HALF_WEIGHT_SHARE + shares)
+
+    def embed(self, tokens: TokenRows) -> Embedded:
+        """Applies the model's tokeniser, and reads only the vectors that the rows use."""
+        tokens = tokens.tokenized(self.vectors.tokenizer)
+        rows = self.vectors.rows(tokens.words)
+        found = rows >= 0
+        places = np.where(found, found.cumsum() - 1, -1)[tokens.ids]
+        means = np.zeros((len(tokens.bounds) - 1, self.vectors.size), np.float32)
+        known = np.zeros(len(means), np.int64)
+        used = frozen(np.ascontiguousarray(self.vectors.take(rows[found])))
+        total = np.empty(self.vectors.size)
+        _average(used, self._weights[rows[found]], places, tokens.bounds, total, means, known)
+        return Embedded(means, known, len(places) - int(known.sum()))
+
+
+@kernel
+def _average(
+    vectors: np.ndarray,
+    weights: np.ndarray,
+    places: np.ndarray,
+    bounds: np.ndarray,
+    total: np.ndarray,
+    means: np.ndarray,
+    known: np.ndarray,
+) -> None:
+    """`total` is float64 scratch, since a float32 sum drifts over a long text."""
+    for row in range(len(means)):
+        total[:] = 0
+        weight_sum = 0.0
+        for place in places[bounds[row] : bounds[row + 1]]:
+            if place >= 0:
+                vector, weight = vectors[place], weights[place]
+                for at in range(len(total)):
+                    total[at] += weight * vector[at]
+                weight_sum += weight
+                known[row] += 1
+        if known[row]:
+            mean, scale = means[row], 1 / weight_sum
+            for at in range(len(total)):
+                mean[at] = total[at] * scale
