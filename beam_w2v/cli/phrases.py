@@ -16,8 +16,9 @@ from beam_w2v.formats.corpus_text import TextPart, join_parts, write_part
 from beam_w2v.formats.store import Folder
 from beam_w2v.training.run import new_run_name
 from beam_w2v.transforms.gather import Gather
-from beam_w2v.transforms.phrases import ApplyPhrases, LearnPhrases, WritePhrases
+from beam_w2v.transforms.phrases import ApplyPhrases, LearnPhrases, SpilledBatch, WritePhrases
 from beam_w2v.transforms.read import ReadCorpus
+from beam_w2v.transforms.sources import FromAll
 
 _SETTINGS = ("min_count", "threshold", "tokenizer")
 
@@ -55,23 +56,23 @@ def run(arguments: argparse.Namespace) -> None:
     parts = Folder(outputs[0] + ".parts", new_run_name())
     try:
         with running(options, verbose=arguments.debug > 2) as pipeline:
-            batches = pipeline | ReadCorpus(arguments.input)
+            spill = beam.Map(SpilledBatch.write, parts).with_output_types(SpilledBatch)
+            batches = pipeline | ReadCorpus(arguments.input) | "Spill" >> spill
             phrases = arguments.read_phrases or batches | learn
-            if arguments.save_phrases:
-                phrases | WritePhrases(arguments.save_phrases)
+            written = [phrases | WritePhrases(arguments.save_phrases)] if arguments.save_phrases else []
             if arguments.output:
-                written = (
+                written.append(
                     batches
                     | ApplyPhrases(phrases)
                     | "Spell" >> beam.Map(write_part, parts).with_output_types(Any)
                     | Gather()
                     | "Write" >> beam.Map(_write, outputs[0], arguments.debug >= 2)
                 )
-                # A step of its own, so that a retry of the one before still finds the parts.
-                written | beam.Reshuffle() | "Tidy" >> beam.Map(lambda _: _remove(parts))
+            # The last output needs all other steps. Tidying apart from it lets a retry still find the parts.
+            written[-1] | "Tidy" >> FromAll(_remove, parts)
     finally:
         if files.is_local(parts.store):
-            _remove(parts)
+            _remove([], parts)
 
 
 def _write(written: list[TextPart], path: str, summary: bool) -> str:
@@ -81,6 +82,6 @@ def _write(written: list[TextPart], path: str, summary: bool) -> str:
     return path
 
 
-def _remove(parts: Folder) -> None:
+def _remove(_: list[str], parts: Folder) -> None:
     parts.delete_all_but([])
     files.delete_empty_folders(parts.store)

@@ -8,6 +8,7 @@ import apache_beam as beam
 import numpy as np
 from apache_beam.metrics import Metrics
 
+from beam_w2v.config import Word2VecConfig
 from beam_w2v.core.token_rows import TokenRows
 from beam_w2v.errors import Word2VecError
 from beam_w2v.transforms import rows as row_tools
@@ -24,11 +25,13 @@ Split = Callable[[Sequence[Any]], TokenRows]
 @dataclass(frozen=True)
 class EmbedOptions:
     weighting: str
+    tokenizer: str | None
     empty: str
     refresh_seconds: float | None
 
     def __post_init__(self) -> None:
         row_tools.check_choice("weighting", self.weighting, WEIGHTINGS)
+        Word2VecConfig(tokenizer=self.tokenizer or "whitespace")  # the same check
         row_tools.check_choice("empty", self.empty, ("null", "zeros"))
         seconds = self.refresh_seconds
         if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
@@ -40,13 +43,13 @@ class LoadedModel:
 
     def __init__(self, source: Source, options: EmbedOptions) -> None:
         self._follower, self._options = Follower(source, options.refresh_seconds), options
-        self._embedder = Embedder(self._follower.vectors(), options.weighting)
+        self._embedder = Embedder(self._follower.vectors(), options.weighting, options.tokenizer)
 
     def embed(self, tokens: TokenRows) -> tuple[Iterator[list[float] | None], int | None]:
         """Each row's vector, and the model's version. Lists are made one at a time, to stay in cache."""
         embedder, vectors = self._embedder, self._follower.vectors()
         if embedder.vectors is not vectors:
-            embedder = self._embedder = Embedder(vectors, self._options.weighting)
+            embedder = self._embedder = Embedder(vectors, self._options.weighting, self._options.tokenizer)
         matrix, known, unknown = embedder.embed(tokens)
         empty = int((known == 0).sum())
         counts = {
@@ -101,6 +104,7 @@ class _Embed(beam.PTransform):
         output: the new field, a list of floats.
         version_column: a new field for the model's version.
         weighting: "mean", or "frequency" to give common words less weight.
+        tokenizer: for a file that records none. By default, the model's own.
         empty: the vector of a row with no known word: "null" or "zeros".
         refresh_seconds: how often to look for a newer version in the store. By default only a stream of
             models is followed.
@@ -116,6 +120,7 @@ class _Embed(beam.PTransform):
         output: str = "vector",
         version_column: str | None = None,
         weighting: str = "mean",
+        tokenizer: str | None = None,
         empty: str = "null",
         refresh_seconds: float | None = None,
     ) -> None:
@@ -125,7 +130,7 @@ class _Embed(beam.PTransform):
             refresh_seconds = REFRESH_SECONDS
         if output == version_column:
             raise Word2VecError("output and version_column name the same column")
-        options = EmbedOptions(weighting, empty, refresh_seconds)
+        options = EmbedOptions(weighting, tokenizer, empty, refresh_seconds)
         self._mapper = _AddVectors(type(self)._split, column, output, version_column, options)
         self._column = column
         self._added: dict[str, Any] = {output: row_tools.nullable(VECTOR) if empty == "null" else VECTOR}

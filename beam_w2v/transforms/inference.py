@@ -23,7 +23,7 @@ class EmbeddingHandler(ModelHandler):
         model: the path of a store or a vector file. Leave it out where `AwaitModel` names the store.
         column: where the examples are rows, the field to embed.
         refresh_seconds: how often to look for a newer version in the store; None for never.
-        weighting, empty: as in `EmbedText`.
+        weighting, tokenizer, empty: as in `EmbedText`.
         **batching: `ModelHandler`'s own settings, such as `max_batch_size`.
     """
 
@@ -33,6 +33,7 @@ class EmbeddingHandler(ModelHandler):
         *,
         column: str | None = None,
         weighting: str = "mean",
+        tokenizer: str | None = None,
         empty: str = "null",
         refresh_seconds: float | None = REFRESH_SECONDS,
         **batching: Any,
@@ -41,7 +42,7 @@ class EmbeddingHandler(ModelHandler):
         if isinstance(model, beam.PCollection):
             raise Word2VecError("give RunInference the models, as model_metadata_pcoll=models | AwaitModel()")
         self._model, self._column = model and reference(model), column
-        self._options = EmbedOptions(weighting, empty, refresh_seconds)
+        self._options = EmbedOptions(weighting, tokenizer, empty, refresh_seconds)
 
     def update_model_path(self, model_path: str | None = None) -> None:
         self._model = model_path or self._model

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -19,11 +20,35 @@ from beam_w2v.core.vocabulary import WordCounts
 from beam_w2v.errors import Word2VecError
 from beam_w2v.formats import files
 from beam_w2v.formats.phrase_file import read_phrases, write_phrases
+from beam_w2v.formats.store import Folder
+from beam_w2v.training.corpus import Spill, spill, unspill
 from beam_w2v.transforms import rows as row_tools
 from beam_w2v.transforms.gather import Gather
 from beam_w2v.transforms.read import Path, ToBatches
 from beam_w2v.transforms.sources import FromAll
 from beam_w2v.transforms.vocabulary import CountWords
+
+
+@dataclass(frozen=True)
+class SpilledBatch:
+    """A batch in a file. Between the passes over a corpus, the embedded runner holds all elements."""
+
+    store: str
+    stored: Spill
+
+    @staticmethod
+    def write(batch: TokenBatch, folder: Folder) -> "SpilledBatch":
+        return SpilledBatch(folder.store, spill(folder, batch))
+
+
+Batch = TokenBatch | SpilledBatch
+
+
+def _opened(batch: Batch, tokenizer: str) -> TokenBatch:
+    if isinstance(batch, SpilledBatch):
+        stored = batch.stored
+        batch = replace(unspill(batch.store, stored), position=stored.position, repaired=stored.repaired)
+    return batch.tokenized(tokenizer)
 
 
 class LearnPhrases(beam.PTransform):
@@ -48,19 +73,21 @@ class LearnPhrases(beam.PTransform):
         self._column, self._tokenizer = column, tokenizer
 
     def expand(self, sentences: beam.PCollection) -> beam.PCollection:
-        batches = sentences | ToBatches(self._column, self._tokenizer)
+        batches = sentences if sentences.element_type is SpilledBatch else sentences | ToBatches(self._column)
+        first_pass = batches | "Open" >> beam.Map(_opened, self._tokenizer).with_output_types(TokenBatch)
         scorer = AsSingleton(
-            batches
+            first_pass
             | CountWords(partitions=8)
             | "Prune" >> beam.Map(frequent_words, self._min_count).with_output_types(Any)
             | "Gather words" >> Gather()
             | "Scorer" >> beam.Map(_scorer, self._min_count, self._threshold).with_output_types(Any)
         )
-        edges = batches | "Edges" >> beam.Map(Edges.of).with_output_types(Any)
+        edges = first_pass | "Edges" >> beam.Map(Edges.of).with_output_types(Any)
         next_words = AsSingleton(edges | "Next words" >> FromAll(_next_words))
+        count = beam.FlatMap(_count, self._tokenizer, scorer, next_words)
         return (
             batches
-            | "Count pairs" >> beam.FlatMap(_count, scorer, next_words).with_output_types(tuple[int, Any])
+            | "Count pairs" >> count.with_output_types(tuple[int, Any])
             | beam.GroupByKey()
             | "Score" >> beam.Map(_score, scorer).with_output_types(Any)
             | "Gather phrases" >> Gather()
@@ -78,8 +105,11 @@ def _next_words(edges: list[Edges]) -> dict[Position, str]:
     return {before.position: after.first for before, after in pairwise(sorted(edges))}
 
 
-def _count(batch: TokenBatch, scorer: PairScorer, next_words: dict[Any, str]) -> Iterator[tuple[int, Pairs]]:
+def _count(
+    given: Batch, tokenizer: str, scorer: PairScorer, next_words: dict[Any, str]
+) -> Iterator[tuple[int, Pairs]]:
     """A pair that lies across a cut in a file is counted with the batch before it."""
+    batch = _opened(given, tokenizer)
     return scorer.count(*Handover(takes=next_words.get(batch.position)).tokens(batch))
 
 
@@ -112,7 +142,7 @@ class ApplyPhrases(beam.PTransform):
         phrases: Any = self._phrases
         if not isinstance(phrases, beam.PCollection):
             phrases = sentences.pipeline | beam.Impulse() | beam.Map(_load, phrases).with_output_types(Any)
-        if sentences.element_type is not TokenBatch:
+        if sentences.element_type not in (TokenBatch, SpilledBatch):
             schema = row_tools.schema_of(sentences, self._column)
             output_type = row_tools.row_type(schema) if schema else Any
             return sentences | row_tools.MapBatches(_JoinInRows(self._column), phrases, output_type)
@@ -129,16 +159,17 @@ def _load(_: bytes, phrases: Phrases | str) -> Phrases:
     return read_phrases(phrases) if isinstance(phrases, str) else phrases
 
 
-def _edges(batch: TokenBatch, phrases: Phrases) -> Edges | None:
-    return phrases.edges(batch.tokenized(phrases.tokenizer))
+def _edges(batch: Batch, phrases: Phrases) -> Edges | None:
+    return phrases.edges(_opened(batch, phrases.tokenizer))
 
 
 def _handovers(edges: list[Edges], phrases: Phrases) -> dict[Position, Handover]:
     return phrases.handovers(edges)
 
 
-def _join(batch: TokenBatch, phrases: Phrases, handovers: dict[Any, Handover]) -> TokenBatch:
-    return phrases.join_batch(batch.tokenized(phrases.tokenizer), handovers.get(batch.position, Handover()))
+def _join(given: Batch, phrases: Phrases, handovers: dict[Any, Handover]) -> TokenBatch:
+    batch = _opened(given, phrases.tokenizer)
+    return phrases.join_batch(batch, handovers.get(batch.position, Handover()))
 
 
 class _JoinInRows(row_tools.BatchMapper):

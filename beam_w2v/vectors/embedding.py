@@ -23,8 +23,8 @@ class Embedded(NamedTuple):
 class Embedder:
     """With "frequency", a word that is a share p of the corpus weighs 0.001 / (0.001 + p)."""
 
-    def __init__(self, vectors: Vectors, weighting: str = "mean") -> None:
-        self.vectors = vectors
+    def __init__(self, vectors: Vectors, weighting: str = "mean", tokenizer: str | None = None) -> None:
+        self.vectors, self._tokenizer = vectors, tokenizer or vectors.tokenizer
         if weighting == "mean":
             self._weights = np.broadcast_to(1.0, len(vectors))
         elif vectors.counts is None:
@@ -37,8 +37,8 @@ class Embedder:
             self._weights = _HALF_WEIGHT_SHARE / (_HALF_WEIGHT_SHARE + shares)
 
     def embed(self, tokens: TokenRows) -> Embedded:
-        """Applies the model's tokeniser, and reads only the vectors that the rows use."""
-        tokens = tokens.tokenized(self.vectors.tokenizer)
+        """Applies the tokeniser, and reads only the vectors that the rows use."""
+        tokens = tokens.tokenized(self._tokenizer)
         rows = self.vectors.rows(tokens.words)
         found = rows >= 0
         places = np.where(found, found.cumsum() - 1, -1)[tokens.ids]

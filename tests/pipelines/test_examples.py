@@ -76,7 +76,7 @@ def test_bigquery_rows_are_json_and_fit_the_schema():
 def test_embed_bigquery_translates_for_dataflow():
     flags = (
         "--input=shop.products --key=sku --column=title --output=shop.vectors --runner=DataflowRunner "
-        "--dry_run=True --no_auth --project=p --region=us-central1 --temp_location=gs://bucket/t "
+        "--dry_run=True --no_auth --project=my-project --region=us-central1 --temp_location=gs://bucket/t "
         "--staging_location=gs://bucket/s --sdk_location=container"
     )
     done = subprocess.run(

@@ -103,6 +103,7 @@ def test_untidy_empty_and_unknown_rows(path):
     assert rows[0] == {"x": "a b", "vector": rows[0]["vector"], "version": None}
     assert counters == {"rows_embedded": 5, "rows_empty": 4, "words_known": 8, "words_unknown": 3}
     assert vectors_of([None], EmbedText, path, empty="zeros") == [[0.0] * 7]
+    assert vectors_of(["CAFE\u0301!"], EmbedText, path, tokenizer="unicode") == [CAFE.tolist()]
 
 
 def test_no_row_is_lost_on_the_way_to_a_batched_sink(path, tmp_path):
