@@ -5,15 +5,26 @@ import contextlib
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import apache_beam as beam
+from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions, _BeamArgumentParser
+from apache_beam.runners.runner import create_runner
 
 from beam_w2v.errors import Word2VecError
 
 _USER_ERROR = re.compile(
     r"(?:Word2VecError|OSError|FileNotFoundError|PermissionError): (.+?)(?: \[while running|\\n|$)", re.M
 )
+# Options of Flink's job server, which Python's Beam passes on but does not declare.
+_FLINK_OPTIONS = """
+    allow_non_restored_state auto_watermark_interval checkpoint_timeout_millis checkpointing_interval
+    checkpointing_mode execution_mode_for_batch execution_retry_delay externalized_checkpoints_enabled
+    finish_bundle_before_checkpointing flink_conf_dir max_bundle_size max_bundle_time_mills
+    min_pause_between_checkpoints number_of_execution_retries retain_externalized_checkpoints_on_cancellation
+    savepoint_path shutdown_sources_after_idle_ms state_backend state_backend_storage_path
+"""
 
 
 def accept_beam_options(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +34,10 @@ def accept_beam_options(parser: argparse.ArgumentParser) -> None:
 
 def pipeline_options(flags: Sequence[str]) -> PipelineOptions:
     """Beam only warns of an unknown option; here it is an error."""
-    unknown = list(flags)
+    flink = argparse.ArgumentParser(allow_abbrev=False, add_help=False)
+    for name in _FLINK_OPTIONS.split():
+        flink.add_argument(f"--{name}", nargs="?")
+    unknown = flink.parse_known_args(flags)[1]
     for kind in PipelineOptions.__subclasses__():
         if unknown:
             parser = _BeamArgumentParser(allow_abbrev=False, add_help=False, prog="beam-w2v")
@@ -34,23 +48,39 @@ def pipeline_options(flags: Sequence[str]) -> PipelineOptions:
     options = PipelineOptions(list(flags))
     standard = options.view_as(StandardOptions)
     standard.runner = standard.runner or "FnApiRunner"  # Beam's own default would download Prism
+    try:
+        create_runner(standard.runner)
+    except (ValueError, ImportError, AttributeError) as error:
+        raise Word2VecError(str(error)) from None
+    FileSystems.set_options(options)  # a command may read from S3 before it builds its pipeline
     return options
 
 
 @contextlib.contextmanager
 def running(options: PipelineOptions, *, verbose: bool = False) -> Iterator[beam.Pipeline]:
     """A pipeline that runs when the block ends. A user's error comes out as it was raised in the worker."""
-    beam_log = logging.getLogger("apache_beam")
-    level = beam_log.level
-    beam_log.setLevel(logging.INFO if verbose else logging.CRITICAL)
+    # Beam logs a worker's traceback through the root logger, and Prism's shutdown as the process exits.
+    for name in "apache_beam", "PrismRunner":
+        logging.getLogger(name).setLevel(logging.INFO if verbose else logging.CRITICAL)
+    root = logging.getLogger()
+    root.addFilter(only_if_verbose := lambda _: verbose)
     try:
         pipeline = beam.Pipeline(options=options)
         yield pipeline
-        pipeline.run().wait_until_finish()
+        _wait(pipeline.run())
     except Exception as error:
         causes = _USER_ERROR.findall(f"{type(error).__name__}: {error}")
         if verbose or not causes:
             raise
         raise Word2VecError(causes[-1]) from None
     finally:
-        beam_log.setLevel(level)
+        root.removeFilter(only_if_verbose)
+
+
+def _wait(result: Any) -> None:
+    """An engine's job would outlive Ctrl-C, and go on writing to the store."""
+    try:
+        result.wait_until_finish()
+    except KeyboardInterrupt:
+        result.cancel()
+        raise

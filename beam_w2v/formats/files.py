@@ -1,5 +1,6 @@
 """Files by path or URL. URLs go through Beam's file systems, which only they import."""
 
+import bisect
 import contextlib
 import glob
 import os
@@ -15,6 +16,7 @@ from beam_w2v.errors import Word2VecError
 
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
 join = posixpath.join
+_BYTES_WORTH_A_REQUEST = 1 << 20  # a shorter gap is quicker to read than to skip
 
 
 def is_local(path: str) -> bool:
@@ -31,15 +33,28 @@ def codec(path: str) -> str | None:
     return CODECS.get(posixpath.splitext(path)[1].lower())
 
 
-def _beam() -> Any:
+@contextlib.contextmanager
+def _remote(path: str) -> Iterator[Any]:
+    """Beam's FileSystems. Each store's client has errors of its own; here they all become OSError."""
     from apache_beam.io.filesystems import FileSystems
 
-    return FileSystems
+    try:
+        yield FileSystems
+    except FileNotFoundError:
+        raise
+    except Exception as error:
+        cause: Any = error
+        while details := getattr(cause, "exception_details", None):
+            cause = next(iter(details.values()))
+        raise OSError(f"{path}: {getattr(cause, 'message', None) or cause}") from error
 
 
 def open_stored(path: str) -> BinaryIO:
     """The bytes as they are stored."""
-    return open(path, "rb") if is_local(path) else _beam().open(path, compression_type="uncompressed")
+    if is_local(path):
+        return open(path, "rb")
+    with _remote(path) as system:
+        return system.open(path, compression_type="uncompressed")
 
 
 @contextlib.contextmanager
@@ -67,20 +82,30 @@ def read_ranges(path: str, ranges: Iterable[tuple[int, int]]) -> list[np.ndarray
     if is_local(path):
         content = read_array(path)
         return [content[start:stop] for start, stop in ranges]
+    ranges = list(ranges)
+    starts: list[int] = []
+    stops: list[int] = []
+    for start, stop in sorted(ranges):
+        if stops and start - stops[-1] < _BYTES_WORTH_A_REQUEST:
+            stops[-1] = max(stops[-1], stop)
+        else:
+            starts.append(start)
+            stops.append(stop)
+    contents = []
     with open_stored(path) as file:
         unbuffered = getattr(file, "raw", file)  # Beam's buffer would fetch 16 MB for each range
-
-        def read(start: int, stop: int) -> np.ndarray:
+        for start, stop in zip(starts, stops, strict=True):
             unbuffered.seek(start)
-            return np.frombuffer(unbuffered.read(stop - start), np.uint8)
-
-        return [read(start, stop) for start, stop in ranges]
+            contents.append(np.frombuffer(unbuffered.read(stop - start), np.uint8))
+    reads = (bisect.bisect_right(starts, start) - 1 for start, _ in ranges)
+    return [contents[i][a - starts[i] : b - starts[i]] for i, (a, b) in zip(reads, ranges, strict=True)]
 
 
 def create(path: str) -> BinaryIO:
     """Open a new file in place. Only for a name that no reader knows of yet."""
     if not is_local(path):
-        return _beam().create(path, compression_type="uncompressed")
+        with _remote(path) as system:
+            return system.create(path, compression_type="uncompressed")
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     return open(path, "wb")
 
@@ -100,7 +125,8 @@ def replacing(path: str) -> Iterator[BinaryIO]:
         if is_local(path):
             os.replace(partial, path)
         else:
-            _beam().rename([partial], [path])
+            with _remote(path) as system:
+                system.rename([partial], [path])
     except BaseException:
         with contextlib.suppress(OSError):
             delete([partial])
@@ -110,17 +136,23 @@ def replacing(path: str) -> Iterator[BinaryIO]:
 def match(pattern: str) -> dict[str, int]:
     """The size of each file that a path or glob names, in the order of the names. `**` spans folders."""
     if not is_local(pattern):
-        return dict(
-            sorted((file.path, file.size_in_bytes) for file in _beam().match([pattern])[0].metadata_list)
-        )
+        literal = glob.escape(pattern)
+        return (literal != pattern and _match_remote(literal)) or _match_remote(pattern)
     paths = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
     return {path: os.path.getsize(path) for path in sorted(paths) if os.path.isfile(path)}
+
+
+def _match_remote(pattern: str) -> dict[str, int]:
+    with _remote(pattern) as system:
+        found = system.match([pattern])[0].metadata_list
+    # Consoles mark a folder with an empty object whose name ends in a slash.
+    return dict(sorted((file.path, file.size_in_bytes) for file in found if not file.path.endswith("/")))
 
 
 def list_folder(folder: str) -> list[str]:
     """Every file below `folder`, hidden ones too, in the order of the names."""
     if not is_local(folder):
-        return list(match(join(folder, "**")))
+        return list(_match_remote(join(glob.escape(folder), "**")))
     return sorted(join(parent, name) for parent, _, names in os.walk(folder) for name in names)
 
 
@@ -131,7 +163,8 @@ def delete(paths: Iterable[str]) -> None:
         with contextlib.suppress(FileNotFoundError):
             os.remove(path)
     if remote := [path for path in paths if not is_local(path)]:
-        _beam().delete(remote)
+        with _remote(remote[0]) as system:
+            system.delete(remote)
 
 
 def delete_empty_folders(folder: str) -> None:

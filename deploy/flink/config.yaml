@@ -13,6 +13,9 @@ classloader.check-leaked-classloader: false
 taskmanager.memory.network.min: 512m
 taskmanager.memory.network.max: 512m
 taskmanager.memory.managed.size: 1g
+# All rounds' tasks are deployed at once, which keeps a task manager from answering for a while.
+pekko.ask.timeout: 5 min
+heartbeat.timeout: 300000
 restart-strategy.type: fixed-delay
 restart-strategy.fixed-delay.attempts: 2
 

@@ -12,7 +12,7 @@ import psutil
 DEPLOY = Path(__file__).parents[2] / "deploy"
 # Workers are the `python` on the PATH.
 ENVIRONMENT = os.environ | {"PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
-PATIENCE = 600  # seconds; only a hang takes so long
+PATIENCE = 400  # seconds; only a hang takes so long
 
 
 def installed(name):
@@ -24,10 +24,10 @@ def installed(name):
     return path
 
 
-def wait_until(condition, process):
+def wait_until(condition, process=None):
     deadline = time.monotonic() + PATIENCE
     while not condition():
-        assert process.poll() is None, "the process ended first"
+        assert not process or process.poll() is None, f"it ended first: {process.communicate()}"
         assert time.monotonic() < deadline
         time.sleep(0.02)
 
@@ -102,7 +102,7 @@ class Flink(Engine):
         found = []
         for process in self._namespace.children(recursive=True):
             try:
-                if any(part.endswith("/process-worker") for part in process.cmdline()):
+                if any(part.startswith("--provision_endpoint=") for part in process.cmdline()):
                     found.append(process)
             except psutil.NoSuchProcess:
                 continue
