@@ -61,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (Word2VecError, OSError) as error:
+    except (Word2VecError, OSError, MemoryError) as error:
         print(f"beam-w2v: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt as interrupt:

@@ -52,7 +52,7 @@ def score_row(x: np.ndarray, row: int, y: np.ndarray, starts: Starts, stride: in
 def _score_two(
     x: np.ndarray, rows: tuple[int, int], y: np.ndarray, a: Starts, b: Starts, stride: int
 ) -> Vector:
-    """Two of `score_row` in one vector. They have the row or the tile in common, which is then loaded once."""
+    """Two of `score_row` in one vector. The row or the tile that they have in common is loaded once."""
     first = second = simd.zero_tile()
     for column in range(0, stride, LANES):
         first = simd.add_products(

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Protocol
 
 import numpy as np
+import psutil
 
 from beam_w2v.config import Word2VecConfig
 from beam_w2v.core import rows as row_kernels
@@ -17,6 +18,7 @@ from beam_w2v.core.hashing import derive_seed
 from beam_w2v.core.huffman import HuffmanTree, build_tree
 from beam_w2v.core.kernel import GROUP, Negatives, Scratch, Table, training_kernel
 from beam_w2v.core.sampling import Sampler
+from beam_w2v.errors import Word2VecError
 
 RowSets = dict[str, np.ndarray]  # by table: ascending int32 row numbers
 _PIECE = 1 << 16  # tokens for each call of the kernel, so that their windows stay in the cache
@@ -108,6 +110,7 @@ class Replica:
     def __init__(self, task: Task, rows: RowSets, source: Source | None) -> None:
         """With no `source`, all weights are zero."""
         self.task, self.rows = task, rows
+        _check_memory(4 * task.config.size * sum(map(len, rows.values())))
         self.values = {table: simd.aligned_rows(len(rows[table]), task.config.size) for table in rows}
         self.curvature = {table: np.zeros(len(rows[table]), np.float32) for table in rows}
         self._input_samples: list[np.ndarray] = []
@@ -200,6 +203,20 @@ class Replica:
             empty = simd.aligned_rows(0, 1)
             return Table(Rows(empty, empty, np.zeros(0, np.float32)), _NOTHING)
         return Table(Rows(self.values[name], self.values[name], self.curvature[name]), self.slots[name])
+
+
+@cache
+def _machine_memory() -> int:
+    return int(psutil.virtual_memory().total)
+
+
+def _check_memory(needed: int) -> None:
+    """The system would grant the memory, and kill the process only once it is used."""
+    if needed > (total := _machine_memory()):
+        raise Word2VecError(
+            f"the weights need {needed / 1e9:,.1f} GB and this machine has {total / 1e9:,.1f} GB; "
+            "lower size or max_vocab, or use more shards"
+        )
 
 
 def _spaced(weights: np.ndarray, count: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from beam_w2v import Word2VecConfig
+from beam_w2v import Word2VecConfig, Word2VecError
 from beam_w2v.core.hashing import derive_seed
 from beam_w2v.core.kernel import GROUP, Negatives
 from beam_w2v.core.replica import Replica, Slice, Task
@@ -161,3 +161,10 @@ def test_other_cpus(cpu, features):
         [sys.executable, "-m", "pytest", "-q", *tests], env=environment, capture_output=True, text=True
     )
     assert run.returncode == 0, run.stdout
+
+
+def test_a_model_larger_than_the_machine_is_refused_before_it_is_allocated():
+    task = Task(Word2VecConfig(size=4096), np.ones(3, int))
+    rows = np.broadcast_to(np.int32(0), 500_000_000)
+    with pytest.raises(Word2VecError, match=r"need 16,384\.0 GB"):
+        Replica(task, {"input": rows, "output": rows}, None)

@@ -1,0 +1,73 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from beam_w2v import Model, Vectors, Word2VecError
+from beam_w2v.training.checkpoint import last_checkpoint
+from tests.support import train, words_and_matrix
+
+STORES = Path(__file__).parent.parent / "stores"
+SENTENCES = [["red", "green", "blue"] * 3, ["cat", "dog", "bird"] * 3] * 200
+SETTINGS = {"size": 4, "hs": 1, "sample": 0, "shards": 2, "rounds": 3}
+
+
+@pytest.fixture
+def store(tmp_path):
+    """Format 1: a model, and a second run with seed 2 that stopped after two rounds, both on SENTENCES."""
+    return Path(shutil.copytree(STORES / "format-1", tmp_path / "store"))
+
+
+def edit_manifest(store, **changes):
+    (path,) = (store / "versions").iterdir()
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def test_a_format_1_model_opens_whole(store):
+    model = Model.open(store)
+    manifest = json.loads(next((store / "versions").iterdir()).read_text())
+    assert words_and_matrix(model)[0] == ["bird", "blue", "cat", "dog", "green", "red"]
+    assert list(manifest["blocks"]) == ["input", "output", "tree"] and len(model.epoch_losses) == 5
+    for table, (name,) in manifest["blocks"].items():
+        np.testing.assert_array_equal(
+            model.read_block(table, 0), np.fromfile(store / name, "<f4").reshape(7, 4)
+        )
+    assert {word for word, _ in Vectors.load(store).neighbours("red", 2)} == {"green", "blue"}
+
+
+def test_a_format_1_checkpoint_resumes(store):
+    assert last_checkpoint(str(store)).round == 2
+    model = train(SENTENCES, store, resume=True, seed=2, **SETTINGS)
+    assert model.version == 2 and last_checkpoint(str(store)) is None
+    assert len(list((store / "runs").iterdir())) == 2
+    assert {word for word, _ in Vectors.from_model(model).neighbours("cat", 2)} == {"dog", "bird"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"format": 2}, "has format 2"),
+        ({"vocabulary_file": "../outside"}, "outside the store"),
+        ({"vocabulary_file": "/outside"}, "outside the store"),
+        ({"patches": ["runs/../../outside"]}, "outside the store"),
+        ({"rows": 10**12}, "do not cover"),
+        ({"rows": 8}, "7 words for 8 rows"),
+        ({"config": {"size": 5, "hs": True}}, "112 bytes where 140"),
+        ({"version": "1"}, "whole number"),
+    ],
+)
+def test_a_damaged_manifest_names_the_cause(store, changes, cause):
+    edit_manifest(store, **changes)
+    with pytest.raises(Word2VecError, match=cause):
+        words_and_matrix(Model.open(store))
+
+
+def test_a_checkpoint_cannot_name_another_folder(store):
+    for path in store.glob("runs/*/checkpoint-*"):
+        manifest = json.loads(path.read_text())
+        manifest["details"]["run"] = ".."
+        path.write_text(json.dumps(manifest))
+    with pytest.raises(Word2VecError, match="another run"):
+        last_checkpoint(str(store))
