@@ -1,5 +1,6 @@
 import json
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ from beam_w2v.training.checkpoint import last_checkpoint
 from tests.support import train, words_and_matrix
 
 STORES = Path(__file__).parent.parent / "stores"
-SENTENCES = [["red", "green", "blue"] * 3, ["cat", "dog", "bird"] * 3] * 200
+TOPICS = ["red", "green", "blue"], ["cat", "dog", "bird"]
+SENTENCES = [list(sentence) for topic in TOPICS for sentence in product(topic, repeat=5)]
 SETTINGS = {"size": 4, "hs": 1, "sample": 0, "shards": 2, "rounds": 3}
 
 
