@@ -30,7 +30,7 @@ class Encode(beam.PTransform):
         keyed = tuple[int, Any]
         return (
             spills
-            | Gather()
+            | Gather(even_if_empty=False)
             | "Size buckets" >> beam.FlatMap(_with_bucket_count).with_output_types(keyed)
             | "Spread" >> beam.GroupByKey()
             | "Encode" >> beam.FlatMap(_encode, self._folder, self._vocabulary_file).with_output_types(keyed)

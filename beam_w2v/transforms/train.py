@@ -6,7 +6,7 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.metrics import Metrics
-from apache_beam.pvalue import AsSingleton
+from apache_beam.pvalue import AsList, AsSingleton
 
 from beam_w2v.config import Word2VecConfig
 from beam_w2v.core.batch import TokenBatch
@@ -91,13 +91,11 @@ class Word2Vec(beam.PTransform):
             batches
             | "Spill" >> beam.Map(_spill, folder).with_output_types(Any)
             | Encode(folder, vocabulary_file)
-            | Gather()
+            | Gather(even_if_empty=False)
             | "Start" >> beam.Map(_start, run, vocabulary_file).with_output_types(Any)
         )
         # The rounds' windows need early timestamps, and only a new branch may have those.
-        checkpoint = (
-            pipeline | "Clock" >> beam.Impulse() | "Begin" >> beam.Map(_second, AsSingleton(checkpoint))
-        )
+        checkpoint = pipeline | "Clock" >> beam.Impulse() | "Begin" >> beam.Map(_begin, AsList(checkpoint))
         for number in range(config.rounds):
             checkpoint |= Round(number, config.threads)
         return (
@@ -130,8 +128,10 @@ def _start(stored: Iterable[Any], run: Run, vocabulary_file: str) -> Checkpoint:
     return checkpoint
 
 
-def _second(_: bytes, value: Any) -> Any:
-    return value
+def _begin(_: bytes, checkpoints: list[Any]) -> Any:
+    if not checkpoints:
+        raise Word2VecError("the input is empty")
+    return checkpoints[0]
 
 
 def _finish(checkpoint: Checkpoint, run: Run) -> Model:
