@@ -19,6 +19,7 @@ from beam_w2v.transforms.gather import Gather
 from beam_w2v.transforms.phrases import ApplyPhrases, LearnPhrases, SpilledBatch, WritePhrases
 from beam_w2v.transforms.read import ReadCorpus
 from beam_w2v.transforms.sources import FromAll
+from beam_w2v.transforms.threaded import ThreadedMap
 
 _SETTINGS = ("min_count", "threshold", "tokenizer")
 
@@ -64,7 +65,7 @@ def run(arguments: argparse.Namespace) -> None:
                 written.append(
                     batches
                     | ApplyPhrases(phrases)
-                    | "Spell" >> beam.Map(write_part, parts).with_output_types(Any)
+                    | "Spell" >> beam.ParDo(ThreadedMap(write_part), folder=parts).with_output_types(Any)
                     | Gather()
                     | "Write" >> beam.Map(_write, outputs[0], arguments.debug >= 2)
                 )

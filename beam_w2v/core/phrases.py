@@ -109,6 +109,9 @@ class Phrases:
         edges = Edges.of(batch)
         if edges is None or batch.ids[-1] == 0:
             return edges
+        last_two = batch.words.take(batch.ids[-2:])
+        if not self._run_at_end(last_two, np.arange(len(last_two), dtype=np.int32)):
+            return edges  # as nearly always, and without looking up every word
         return edges._replace(run=self._run_at_end(batch.words, batch.ids))
 
     def handovers(self, edges: Iterable[Edges]) -> dict[Position, Handover]:

@@ -1,7 +1,7 @@
 """Learning which words belong together, and joining them."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -26,6 +26,7 @@ from beam_w2v.transforms import rows as row_tools
 from beam_w2v.transforms.gather import Gather
 from beam_w2v.transforms.read import Path, ToBatches
 from beam_w2v.transforms.sources import FromAll
+from beam_w2v.transforms.threaded import ThreadedMap
 from beam_w2v.transforms.vocabulary import CountWords
 
 
@@ -84,10 +85,13 @@ class LearnPhrases(beam.PTransform):
         )
         edges = first_pass | "Edges" >> beam.Map(Edges.of).with_output_types(Any)
         next_words = AsSingleton(edges | "Next words" >> FromAll(_next_words))
-        count = beam.FlatMap(_count, self._tokenizer, scorer, next_words)
+        count = beam.ParDo(
+            ThreadedMap(_count), tokenizer=self._tokenizer, scorer=scorer, next_words=next_words
+        )
         return (
             batches
-            | "Count pairs" >> count.with_output_types(tuple[int, Any])
+            | "Count pairs" >> count.with_output_types(Any)
+            | "Deal" >> beam.FlatMap(iter).with_output_types(tuple[int, Any])
             | beam.GroupByKey()
             | "Score" >> beam.Map(_score, scorer).with_output_types(Any)
             | "Gather phrases" >> Gather()
@@ -107,10 +111,10 @@ def _next_words(edges: list[Edges]) -> dict[Position, str]:
 
 def _count(
     given: Batch, tokenizer: str, scorer: PairScorer, next_words: dict[Any, str]
-) -> Iterator[tuple[int, Pairs]]:
+) -> list[tuple[int, Pairs]]:
     """A pair that lies across a cut in a file is counted with the batch before it."""
     batch = _opened(given, tokenizer)
-    return scorer.count(*Handover(takes=next_words.get(batch.position)).tokens(batch))
+    return list(scorer.count(*Handover(takes=next_words.get(batch.position)).tokens(batch)))
 
 
 def _score(keyed: tuple[int, Iterable[Pairs]], scorer: PairScorer) -> pa.Table:
@@ -152,7 +156,8 @@ class ApplyPhrases(beam.PTransform):
             | "Edges" >> beam.Map(_edges, side).with_output_types(Any)
             | "Hand over" >> FromAll(_handovers, side)
         )
-        return sentences | "Join" >> beam.Map(_join, side, handovers).with_output_types(TokenBatch)
+        join = beam.ParDo(ThreadedMap(_join), phrases=side, handovers=handovers)
+        return sentences | "Join" >> join.with_output_types(TokenBatch)
 
 
 def _load(_: bytes, phrases: Phrases | str) -> Phrases:
