@@ -57,6 +57,10 @@ def publish(stream: Stream, end: int, parts: Sequence[Part]) -> Outcome:
     spent += [name for part in parts if isinstance(part, Late) for name in part.file_names]
     repeat = fingerprint in before.windows
     unread = [] if repeat else list(_unread(stream.store, shares))
+    replayed = sum(share.words for share in shares) - sum(share.words for share, _ in unread)
+    if replayed:
+        _log.warning("passed over %d words that are in the model already", replayed)
+        marks = {path: m for path, m in marks.items() if m and not m.is_within(before.files.get(path))}
     if not repeat and (unread or late or marks):
         folder = records.version_folder(stream.store, 1 + (learner.model.version if learner.model else 0))
         learner.learn(unread, folder)
@@ -74,9 +78,7 @@ def publish(stream: Stream, end: int, parts: Sequence[Part]) -> Outcome:
     _learners[stream.store] = learner
 
     words = {name: total - before.totals()[name] for name, total in learner.record.totals().items()}
-    words["words_replayed"] = sum(share.words for share in shares) - sum(share.words for share, _ in unread)
-    if words["words_replayed"]:
-        _log.warning("passed over %d words that are in the model already", words["words_replayed"])
+    words["words_replayed"] = replayed
     return Outcome(learner.model if learner.model and learner.model.rows > 1 else None, words)
 
 

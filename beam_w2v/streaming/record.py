@@ -17,6 +17,12 @@ class FileMark(NamedTuple):
     offset: int
     head: int  # a checksum of its first bytes, which tells a longer file from a replaced one
 
+    def is_within(self, other: "FileMark | None") -> bool:
+        """Whether `other` stands for all that this does."""
+        if other is None or other == self:
+            return other is not None
+        return other.head == self.head and other.offset >= self.offset and other.modified > self.modified
+
 
 @dataclass(frozen=True)
 class Record:
@@ -44,8 +50,10 @@ class Record:
                 if type(entries[entry.name]) is not type(getattr(_EMPTY, entry.name)):
                     raise ValueError(f"{entry.name} has the wrong type")
             check_names([*entries["counts"], *entries["spent"]])
-            marks = {path: FileMark(*mark) for path, mark in entries["files"].items()}
-            return Record(**entries | {"files": marks})
+            entries["files"] = {path: FileMark(*mark) for path, mark in entries["files"].items()}
+            if any(tuple(map(type, mark)) != (float, int, int) for mark in entries["files"].values()):
+                raise ValueError("a file's mark has the wrong type")
+            return Record(**entries)
         except (ValueError, LookupError, TypeError) as error:
             raise Word2VecError(
                 f"version {model.version} in {model.store} has no usable stream record: {error}"

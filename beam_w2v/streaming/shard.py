@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from beam_w2v.config import Word2VecConfig
 from beam_w2v.core.batch import TokenBatch
-from beam_w2v.core.delta import Delta
+from beam_w2v.core.delta import Delta, TableDelta
 from beam_w2v.core.replica import Replica, Tally, Task
 from beam_w2v.core.threads import samples_each
 from beam_w2v.core.vocabulary import Vocabulary, WordCounts
@@ -124,5 +124,5 @@ def on_rows(delta: Delta, rows: np.ndarray) -> Delta:
         places, curvature, halves = tables[table]
         order = np.argsort(rows[places])
         order = order[rows[places][order] >= 0]
-        tables[table] = tables[table]._make([rows[places][order], curvature[order], halves[order]])
+        tables[table] = TableDelta(rows[places][order], curvature[order], halves[order])
     return delta._replace(tables=tables)

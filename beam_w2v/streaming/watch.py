@@ -45,7 +45,8 @@ def arrivals(
 
     A file that changed in the last `settle` seconds may be unfinished: only its whole lines are taken.
     """
-    found, total = [], 0
+    found: list[Arrival] = []
+    total = 0
     for modified, path in sorted(_stamps(sizes)):
         size, mark = sizes[path], known.get(path)
         if mark and (mark.modified, mark.offset) == (modified, size):
@@ -66,13 +67,6 @@ def arrivals(
 def departures(sizes: Mapping[str, int], known: Mapping[str, FileMark]) -> Receipt:
     """Forget deleted files, so that the record does not grow for ever."""
     return Receipt({path: None for path in known if path not in sizes and not files.match(path)})
-
-
-def covers(stored: FileMark | None, mark: FileMark) -> bool:
-    """Whether a version has consumed all that `mark` stands for."""
-    return stored is not None and (
-        stored == mark or (stored.head == mark.head and stored.offset >= mark.offset)
-    )
 
 
 def read_arrivals(found: Sequence[Arrival]) -> Iterator[TokenBatch | Receipt]:

@@ -116,7 +116,8 @@ class _Deal(beam.DoFn):
     def _deal(self, end: int, batches: Iterable[TokenBatch]) -> Iterator[Keyed]:
         for batch in batches:
             for shard, part in text.deal(batch, self._config.shards):
-                if len(part.ids) > _LARGEST_IN_STATE:
+                # A file's text is always stored, so that a job restored to a checkpoint sees if it is spent.
+                if part.ids.any() and (part.position or len(part.ids) > _LARGEST_IN_STATE):
                     yield shard, (end, text.store_piece(self._folder, [part]))
                 elif part.ids.any():
                     yield shard, (end, part)

@@ -49,9 +49,7 @@ class _Watcher(beam.DoFn):
     def process(self, _: Any, state: Any = beam.DoFn.StateParam(UNDER_WAY)) -> Iterator[Any]:
         stored = last_record(self._store).files
         under_way = {
-            path: mark
-            for path, mark in (state.read() or {}).items()
-            if not watch.covers(stored.get(path), mark)
+            path: mark for path, mark in (state.read() or {}).items() if not mark.is_within(stored.get(path))
         }
         sizes = watch.list_files(self._patterns, self._store)
         found, _ = watch.arrivals(sizes, stored | under_way, watch.SETTLE_SECONDS)

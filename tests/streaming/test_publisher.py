@@ -16,8 +16,8 @@ from beam_w2v.formats import files
 from beam_w2v.formats.store import versions
 from beam_w2v.streaming import publisher, weights
 from beam_w2v.streaming.pruning import prune
-from beam_w2v.streaming.publisher import publish
-from beam_w2v.streaming.record import file_names
+from beam_w2v.streaming.publisher import Receipt, publish
+from beam_w2v.streaming.record import FileMark, file_names, last_record
 from tests.streaming.support import accounted, feed, in_windows, make_stream, shares_of
 from tests.support import planted_sentences
 from tests.support import weights as stored_bytes
@@ -50,6 +50,14 @@ def test_a_retry_or_a_replay_trains_nothing_twice(tmp_path):
     assert accounted(tmp_path) == 10_000 and not any("work" in name for name in on_disk(tmp_path))
     publish(stream, 1000, shares_of(stream, 1000, WINDOWS[1]))  # other text with the same times is new
     assert accounted(tmp_path) == 20_000
+
+
+def test_a_job_restored_to_the_middle_of_a_window_neither_repeats_nor_rewinds_a_file(tmp_path):
+    stream, marks = make_stream(tmp_path), [FileMark(1.0, 2000, 7), FileMark(2.0, 4000, 7)]
+    start, rest = ([*shares_of(stream, 1000, WINDOWS[i]), Receipt({"log": marks[i]})] for i in range(2))
+    publish(stream, 1000, start + rest)
+    publish(stream, 1000, start + shares_of(stream, 1000, WINDOWS[2]))
+    assert accounted(tmp_path) == 30_000 and last_record(stream.store).files == {"log": marks[1]}
 
 
 @pytest.mark.parametrize("failing_call", range(12))
