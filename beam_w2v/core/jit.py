@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy.ma  # noqa: F401  # numba would import it at a kernel's first call, where two threads can collide
 from numba import njit
 
 

@@ -63,7 +63,6 @@ class Run:
             if self.start_from:
                 model = lineage.inherit(folder, model, self.start_from)
             checkpoint = Checkpoint(model, folder.run, corpus, facts)
-        folder.delete(spill.name for spill in spills)
         return checkpoint
 
     def _check_input(self, read: int, known: int, repaired: int) -> None:
