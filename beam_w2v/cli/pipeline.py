@@ -60,8 +60,8 @@ def pipeline_options(flags: Sequence[str]) -> PipelineOptions:
 def running(options: PipelineOptions, *, verbose: bool = False) -> Iterator[beam.Pipeline]:
     """A pipeline that runs when the block ends. A user's error comes out as it was raised in the worker."""
     # Beam logs a worker's traceback through the root logger, and Prism's shutdown as the process exits.
-    for name in "apache_beam", "PrismRunner":
-        logging.getLogger(name).setLevel(logging.INFO if verbose else logging.CRITICAL)
+    logging.getLogger("apache_beam").setLevel(logging.INFO if verbose else logging.CRITICAL)
+    logging.getLogger("PrismJobServer").disabled = not verbose
     root = logging.getLogger()
     root.addFilter(only_if_verbose := lambda _: verbose)
     try:

@@ -37,7 +37,10 @@ def codec(path: str) -> str | None:
 def _remote(path: str) -> Iterator[Any]:
     """Beam's FileSystems. Each store's client has errors of its own; here they all become OSError."""
     from apache_beam.io.filesystems import FileSystems
+    from apache_beam.options.pipeline_options import PipelineOptions
 
+    if FileSystems._pipeline_options is None:  # outside a pipeline; S3 refuses to work without options
+        FileSystems.set_options(PipelineOptions([]))
     try:
         yield FileSystems
     except FileNotFoundError:
@@ -49,12 +52,18 @@ def _remote(path: str) -> Iterator[Any]:
         raise OSError(f"{path}: {getattr(cause, 'message', None) or cause}") from error
 
 
+def _open_remote(path: str, mode: str) -> BinaryIO:
+    with _remote(path) as system:
+        if path.startswith("s3://"):
+            from beam_w2v.formats import s3
+
+            return s3.open_object(path, mode, system._pipeline_options)
+        return (system.open if mode == "rb" else system.create)(path, compression_type="uncompressed")
+
+
 def open_stored(path: str) -> BinaryIO:
     """The bytes as they are stored."""
-    if is_local(path):
-        return open(path, "rb")
-    with _remote(path) as system:
-        return system.open(path, compression_type="uncompressed")
+    return open(path, "rb") if is_local(path) else _open_remote(path, "rb")
 
 
 @contextlib.contextmanager
@@ -104,8 +113,7 @@ def read_ranges(path: str, ranges: Iterable[tuple[int, int]]) -> list[np.ndarray
 def create(path: str) -> BinaryIO:
     """Open a new file in place. Only for a name that no reader knows of yet."""
     if not is_local(path):
-        with _remote(path) as system:
-            return system.create(path, compression_type="uncompressed")
+        return _open_remote(path, "wb")
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     return open(path, "wb")
 

@@ -16,7 +16,7 @@ from beam_w2v.formats import files
 from beam_w2v.formats.store import Folder, Model
 from beam_w2v.formats.vocabulary_file import read_vocabulary_file
 from beam_w2v.training import corpus, lineage
-from beam_w2v.training.checkpoint import Checkpoint
+from beam_w2v.training.checkpoint import Checkpoint, last_checkpoint
 from beam_w2v.training.run import Run, new_run_name, resumed
 from beam_w2v.transforms.encode import Encode
 from beam_w2v.transforms.gather import Gather
@@ -131,7 +131,9 @@ def _start(stored: Iterable[Any], run: Run, vocabulary_file: str) -> Checkpoint:
 def _begin(_: bytes, checkpoints: list[Any]) -> Any:
     if not checkpoints:
         raise Word2VecError("the input is empty")
-    return checkpoints[0]
+    # Flink may retry all rounds without the steps before them, when the first files are gone already.
+    first = checkpoints[0]
+    return replace(last_checkpoint(first.model.store, first.run) or first, corpus=first.corpus)
 
 
 def _finish(checkpoint: Checkpoint, run: Run) -> Model:

@@ -15,6 +15,7 @@ x-flink: &flink
       taskmanager.memory.network.max: 512m
       taskmanager.memory.managed.size: 1g
       pekko.ask.timeout: 5 min
+      jobmanager.execution.failover-strategy: full
       restart-strategy.type: fixed-delay
       restart-strategy.fixed-delay.attempts: 2
       classloader.check-leaked-classloader: false

@@ -16,6 +16,7 @@ taskmanager.memory.managed.size: 1g
 # All rounds' tasks are deployed at once, which keeps a task manager from answering for a while.
 pekko.ask.timeout: 5 min
 heartbeat.timeout: 300000
+jobmanager.execution.failover-strategy: full
 restart-strategy.type: fixed-delay
 restart-strategy.fixed-delay.attempts: 2
 

@@ -15,6 +15,7 @@ data:
     taskmanager.memory.network.max: 3g
     taskmanager.memory.managed.size: 2g
     pekko.ask.timeout: 5 min
+    jobmanager.execution.failover-strategy: full
     restart-strategy.type: fixed-delay
     restart-strategy.fixed-delay.attempts: 2
     classloader.check-leaked-classloader: false
