@@ -5,6 +5,7 @@ import contextlib
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import apache_beam as beam
 
@@ -23,8 +24,14 @@ from beam_w2v.training.run import reopen
 from beam_w2v.transforms.read import ReadCorpus
 from beam_w2v.transforms.train import Word2Vec
 from beam_w2v.transforms.write import WriteClasses, WriteVectors, WriteVocabulary
+from beam_w2v.vectors.quality import QualityFloor
 
 _BYTES_FOR_A_CHECKPOINT = 2 << 30  # of text trained on one shard: about half a minute on two cores
+_FLOORS = {
+    "analogies": ("min_accuracy", "accuracy, from 0 to 1"),
+    "pairs": ("min_spearman", "Spearman correlation"),
+    "sessions": ("min_recall", "next-item recall@10"),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +51,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--start-from", metavar="DIR", help="train the model in this store further")
     add("--align-to", metavar="DIR", help="rotate the result onto the model in this store")
     add("--debug", "-debug", type=int, default=2, metavar="N", help="0 or 1: no progress; 3: Beam's log too")
+    floors = parser.add_argument_group("quality floors; a model below one is neither published nor written")
+    for name, (_, score) in _FLOORS.items():
+        floors.add_argument(f"--floor-{name}", nargs=2, metavar=("FILE", "MIN"), help=f"least {score}")
+    floors.add_argument("--floor-words", type=int, metavar="N", help="least size of the vocabulary")
     add_settings(parser)
     accept_beam_options(parser)
 
@@ -74,6 +85,7 @@ def run(arguments: argparse.Namespace) -> None:
         resume=arguments.resume,
         start_from=arguments.start_from,
         align_to=arguments.align_to,
+        check=_quality_floor(arguments),
     )
     bar = ProgressBar(config.epochs, earlier.epoch_tallies() if earlier else {})
     with locked(store), _tidy_on_failure(train):
@@ -89,6 +101,17 @@ def run(arguments: argparse.Namespace) -> None:
             print(f"{model.rows - 1:,} words x {config.size}: {arguments.output or store}", file=sys.stderr)
         if not arguments.store:
             train.folder.unpublish()
+
+
+def _quality_floor(arguments: argparse.Namespace) -> QualityFloor | None:
+    floor: dict[str, Any] = {"min_words": arguments.floor_words} if arguments.floor_words else {}
+    for name, (minimum, _) in _FLOORS.items():
+        if given := getattr(arguments, f"floor_{name}"):
+            try:
+                floor |= {name: given[0], minimum: float(given[1])}
+            except ValueError:
+                raise Word2VecError(f"--floor-{name} takes a file and a number, not {given[1]!r}") from None
+    return QualityFloor(**floor) if floor else None
 
 
 def _write(model: beam.PCollection, arguments: argparse.Namespace) -> None:

@@ -98,8 +98,8 @@ def _count(counts: np.ndarray, ids: np.ndarray) -> None:
 
 
 def unicode_words(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """The lower-cased runs of letters, marks and digits in each text, end to end, and how many each has."""
-    runs = pc.split_pattern_regex(pc.utf8_lower(texts), r"[^\pL\pM\pN]+")
+    """The lower-cased runs of letters, marks, digits and `_` in each text, end to end, and their numbers."""
+    runs = pc.split_pattern_regex(pc.utf8_lower(texts), r"[^\pL\pM\pN_]+")
     parts = runs.flatten()
     filled = pc.binary_length(parts).to_numpy() > 0
     owners = pc.list_parent_indices(runs).to_numpy()[filled]

@@ -1,7 +1,5 @@
 """Kernels that mark, fill, copy and compare whole rows."""
 
-import math
-
 import numpy as np
 
 from beam_w2v.core.hashing import random_bits
@@ -26,19 +24,13 @@ def mark_paths(flags: np.ndarray, words: np.ndarray, tree: HuffmanTree) -> None:
 
 
 @kernel
-def fill_random(target: np.ndarray, rows: np.ndarray, size: int, seed: np.uint64) -> None:
-    """Uniform start values that follow from the row's number, so that any worker can make them.
-
-    Growing out of a tiny start takes many steps in sequence, which replicas cannot share. So the commonest
-    words, which soon forget their start, get a larger one. Rare words keep theirs, so it falls to ±1/size.
-    """
+def fill_random(target: np.ndarray, rows: np.ndarray, reach: np.ndarray, seed: np.uint64) -> None:
+    """Values uniform in ±reach. They follow from the row's number, so any worker can make them."""
+    size = target.shape[1]
     for i in range(len(rows)):
-        reach = max(1 / size, 0.8 / math.sqrt(size * max(1, rows[i] / 2000)))
-        scale = np.float32(reach / 2**31)
+        scale = np.float32(reach[i] / 2**31)
         for column in range(size):
             target[i, column] = np.float32(np.int32(random_bits(seed, rows[i] * size + column))) * scale
-        for column in range(size, target.shape[1]):
-            target[i, column] = 0
 
 
 @kernel

@@ -9,12 +9,21 @@ from beam_w2v.core.hashing import derive_seed
 from beam_w2v.core.rows import fill_random
 from beam_w2v.formats.store import Model
 
+_LARGEST_START, _FORGETS_ITS_START = 0.8, 25  # times 1 / sqrt(size); a count
 
-def start_rows(table: str, rows: np.ndarray, size: int, seed: int) -> np.ndarray:
-    """Untrained rows: small random inputs, and outputs of zero."""
+
+def start_rows(
+    table: str, rows: np.ndarray, size: int, seed: int, counts: np.ndarray | int = 0
+) -> np.ndarray:
+    """Untrained rows: small random inputs, and outputs of zero.
+
+    Growing out of a tiny start takes many steps in sequence, which replicas cannot share. So common words, which
+    soon forget their start, get a larger one. Rare words keep theirs, so it falls to ±1/size.
+    """
     values = np.zeros((len(rows), size), np.float32)
     if table == "input":
-        fill_random(values, rows, size, derive_seed(seed))
+        reach = _LARGEST_START / size**0.5 * np.minimum(counts / _FORGETS_ITS_START, np.ones(len(rows)))
+        fill_random(values, rows, np.maximum(reach, 1 / size), derive_seed(seed))
     return values
 
 
@@ -22,7 +31,8 @@ def block_values(model: Model, table: str, block: int) -> np.ndarray:
     """A block's rows, read-only. One that was never written has its start values."""
     if model.blocks[table][block]:
         return model.read_block(table, block)
-    return start_rows(table, row_numbers(model.block_span(block)), model.config.size, model.config.seed)
+    rows = row_numbers(model.block_span(block))
+    return start_rows(table, rows, model.config.size, model.config.seed, model.vocabulary.counts[rows])
 
 
 def row_numbers(span: range) -> np.ndarray:

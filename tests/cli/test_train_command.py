@@ -70,6 +70,7 @@ def test_classes_and_a_kept_store(run, tmp_path):
         ("--input CORPUS --output out/below", "cannot write"),
         ("--input CORPUS --output .", "is a folder"),
         ("--input out --output ./out", "also an input"),
+        ("--input CORPUS --output out --floor-pairs CORPUS high", "a number"),
         ("--input CORPUS", "give --output"),
     ],
 )
@@ -134,3 +135,9 @@ def test_a_stopped_process_resumes_to_the_same_bytes(run, tmp_path, corpus, stop
     assert run(f"{line} --output out --resume")[0] == run(f"{line} --output expected")[0] == 0
     assert (tmp_path / "out").read_bytes() == (tmp_path / "expected").read_bytes()
     assert sorted(os.listdir()) == ["expected", "out"]
+
+
+def test_a_model_below_a_quality_floor_is_not_written(run):
+    code, log = run("--input CORPUS --output bad --floor-sessions CORPUS 0.99")
+    assert code == 1 and "recall" in log and not os.path.exists("bad")
+    assert run("--input CORPUS --output good --floor-sessions CORPUS 0.5 --floor-words 300")[0] == 0

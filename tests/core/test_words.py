@@ -79,8 +79,10 @@ def test_a_batch_refuses_ids_outside_its_words():
 
 
 def test_the_unicode_tokenizer():
-    batch = TokenBatch.from_sentences(["Hello, WORLD! l'E\u0301té", "--", "hello"]).tokenized("unicode")
-    assert list(batch.sentences()) == [["hello", "world", "l", "été"], ["hello"]]
+    batch = TokenBatch.from_sentences(["Hello, WORLD! l'E\u0301té", "--", "hello New_York"]).tokenized(
+        "unicode"
+    )
+    assert list(batch.sentences()) == [["hello", "world", "l", "été"], ["hello", "new_york"]]
 
 
 def test_the_vocabulary_is_sorted_by_count_then_bytes_and_pruned():
