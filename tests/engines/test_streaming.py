@@ -52,7 +52,8 @@ class Live:
                 for process in [command, *command.children(recursive=True)]:
                     with contextlib.suppress(psutil.NoSuchProcess):
                         process.kill()
-            print(self.process.communicate()[0])
+            if not self.process.stdout.closed:
+                print(self.process.communicate()[0])
             if isinstance(self.engine, Flink):
                 self.engine.cancel_jobs()
                 while any(job["status"] not in ("FINISHED", "FAILED", "CANCELED") for job in self.jobs()):
@@ -70,7 +71,7 @@ class Live:
     [
         ("embedded", []),
         ("prism", ["--streaming"]),
-        ("flink", ["--streaming", "--max_bundle_time_millis=200"]),
+        ("flink", ["--streaming"]),
     ],
 )
 def test_versions_appear_live_and_a_kill_loses_no_word(request, tmp_path, name, flags):
@@ -101,16 +102,18 @@ def test_versions_appear_live_and_a_kill_loses_no_word(request, tmp_path, name, 
 
 
 def test_state_memory_and_disk_level_off_over_1000_windows_of_new_words(tmp_path, monkeypatch):
-    events, sizes, close = test_stream.TestStream(), [], stream._Trainer.close
+    events, pending, sizes, close = test_stream.TestStream(), [], [], stream._Trainer.close
     for number in range(1000):
         lines = [f"f{number}a f{number}b {i}-{number} " * (1 if i else 5) for i in range(40)]
-        events.add_elements([TimestampedValue(line, number) for line in lines]).advance_watermark_to(
-            number + 1
-        )
+        pending += [TimestampedValue(line, number) for line in (" ".join(lines[:20]), " ".join(lines[20:]))]
+        if number % 10 == 9:  # each event costs the runner far more than a window does
+            events.add_elements(pending).advance_watermark_to(number + 1)
+            pending = []
 
     def measuring(self, key, end, items, held):
-        disk = sum(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file())
-        sizes.append((len(pickle.dumps(held)), psutil.Process().memory_info().rss, disk))
+        if end % 7000 == 0:
+            disk = sum(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file())
+            sizes.append((len(pickle.dumps(held)), psutil.Process().memory_info().rss, disk))
         return close(self, key, end, items, held)
 
     monkeypatch.setattr(stream._Trainer, "close", measuring)
