@@ -78,7 +78,7 @@ def running(options: PipelineOptions, *, verbose: bool = False) -> Iterator[beam
 
 
 def _wait(result: Any) -> None:
-    """An engine's job would outlive Ctrl-C, and go on writing to the store."""
+    """A job on Dataflow would outlive Ctrl-C. Flink's job server ignores this request."""
     try:
         result.wait_until_finish()
     except KeyboardInterrupt:

@@ -5,6 +5,7 @@ import contextlib
 import glob
 import os
 import posixpath
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
@@ -81,8 +82,12 @@ def open_decompressed(path: str) -> Iterator[BinaryIO]:
 
 def read_array(path: str) -> np.ndarray:
     """Stored bytes as a read-only uint8 array, memory-mapped where the file is local."""
-    with pa.memory_map(path) if is_local(path) else open_stored(path) as file:
-        content = file.read_buffer() if is_local(path) else file.read()
+    if is_local(path):
+        with pa.memory_map(path) as mapped:
+            content = mapped.read_buffer()
+    else:
+        with open_stored(path) as file:
+            content = file.read()
     return np.frombuffer(memoryview(content).toreadonly(), np.uint8)
 
 
@@ -121,6 +126,15 @@ def create(path: str) -> BinaryIO:
 @contextlib.contextmanager
 def replacing(path: str) -> Iterator[BinaryIO]:
     """Write a file that takes the name `path` only once it is complete. A link is written through."""
+    if path.startswith("s3://"):  # a rename there is a copy, which SeaweedFS refuses for large files
+        with tempfile.TemporaryDirectory() as scratch:
+            with create(staged := join(scratch, "upload")) as file:
+                yield file
+            with _remote(path) as system:
+                from beam_w2v.formats import s3
+
+                s3.upload(staged, path, system._pipeline_options)
+        return
     if is_local(path):
         if os.path.exists(path) and not os.path.isfile(path):
             raise Word2VecError(f"cannot write {path}: it is not a regular file")

@@ -119,7 +119,8 @@ def _spill(batch: TokenBatch, folder: Folder) -> corpus.Spill:
 
 
 def _start(stored: Iterable[Any], run: Run, vocabulary_file: str) -> Checkpoint:
-    spills, segments = ([s for s in stored if isinstance(s, kind)] for kind in (corpus.Spill, corpus.Segment))
+    spills = [part for part in stored if isinstance(part, corpus.Spill)]
+    segments = [part for part in stored if isinstance(part, corpus.Segment)]
     checkpoint = run.start(vocabulary_file, spills, segments)
     facts = checkpoint.input
     Metrics.counter(METRICS, "words_read").inc(facts["words_read"])

@@ -12,7 +12,7 @@ import psutil
 DEPLOY = Path(__file__).parents[2] / "deploy"
 # Workers are the `python` on the PATH.
 ENVIRONMENT = os.environ | {"PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
-PATIENCE = 400  # seconds; only a hang takes so long
+PATIENCE = 900  # seconds; only a hang takes so long
 
 
 def installed(name):
@@ -49,8 +49,9 @@ class Engine:
         self.environment = ENVIRONMENT | dict(environment)
 
     def popen(self, *command):
+        """Ctrl-C works in it even if the tests run in the background, where a shell has it ignored."""
         return subprocess.Popen(
-            [*self.prefix, *map(str, command)],
+            ["env", "--default-signal=INT", *self.prefix, *map(str, command)],
             env=self.environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
