@@ -26,6 +26,7 @@ _HOMES = {
     "ToVectorRows": "transforms.vector_rows",
     "Vectors": "vectors.vectors",
     "Vocabulary": "core.vocabulary",
+    "WatchCorpus": "transforms.stream_files",
     "Word2Vec": "transforms.train",
     "Word2VecConfig": "config",
     "Word2VecError": "errors",

@@ -4,6 +4,8 @@ import argparse
 import contextlib
 import logging
 import re
+import signal
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -65,9 +67,10 @@ def running(options: PipelineOptions, *, verbose: bool = False) -> Iterator[beam
     root = logging.getLogger()
     root.addFilter(only_if_verbose := lambda _: verbose)
     try:
-        pipeline = beam.Pipeline(options=options)
-        yield pipeline
-        _wait(pipeline.run())
+        with _plain_interrupts():
+            pipeline = beam.Pipeline(options=options)
+            yield pipeline
+            _wait(pipeline.run())
     except Exception as error:
         causes = _USER_ERROR.findall(f"{type(error).__name__}: {error}")
         if verbose or not causes:
@@ -75,6 +78,28 @@ def running(options: PipelineOptions, *, verbose: bool = False) -> Iterator[beam
         raise Word2VecError(causes[-1]) from None
     finally:
         root.removeFilter(only_if_verbose)
+
+
+@contextlib.contextmanager
+def _plain_interrupts() -> Iterator[None]:
+    """Ctrl-C inside compiled code may come out as another exception, or not at all."""
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        raise KeyboardInterrupt
+
+    if threading.current_thread() is not threading.main_thread():  # no signal comes here
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        if interrupted:
+            raise KeyboardInterrupt
 
 
 def _wait(result: Any) -> None:

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from beam_w2v.core import SENTENCE_END
 from beam_w2v.core.arrays import frozen
 from beam_w2v.core.hashing import GOLDEN
 from beam_w2v.core.jit import kernel
 from beam_w2v.core.vocabulary import WordCounts
-from beam_w2v.core.words import SENTENCE_END, WordIndex
+from beam_w2v.core.words import WordIndex
 
 # A pair's key is its two rows times an odd number: that can be undone, and ranges of keys are evenly filled.
 _UNDO = np.uint64(pow(int(GOLDEN), -1, 2**64))

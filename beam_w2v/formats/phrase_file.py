@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from beam_w2v.config import Word2VecConfig
+from beam_w2v.core import SENTENCE_END
 from beam_w2v.core.phrases import SCHEMA, Phrases
-from beam_w2v.core.words import SENTENCE_END
 from beam_w2v.errors import Word2VecError
 from beam_w2v.formats import files
 

@@ -17,8 +17,8 @@ def start_rows(
 ) -> np.ndarray:
     """Untrained rows: small random inputs, and outputs of zero.
 
-    Growing out of a tiny start takes many steps in sequence, which replicas cannot share. So common words, which
-    soon forget their start, get a larger one. Rare words keep theirs, so it falls to ±1/size.
+    Growing out of a tiny start takes many steps in sequence, which replicas cannot share. So common words,
+    which soon forget their start, get a larger one. Rare words keep theirs, so it falls to ±1/size.
     """
     values = np.zeros((len(rows), size), np.float32)
     if table == "input":

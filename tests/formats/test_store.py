@@ -3,12 +3,13 @@ import shutil
 from itertools import product
 from pathlib import Path
 
+import apache_beam as beam
 import numpy as np
 import pytest
 
-from beam_w2v import Model, Vectors, Word2VecError
+from beam_w2v import Model, StreamingWord2Vec, Vectors, Word2VecError
 from beam_w2v.training.checkpoint import last_checkpoint
-from tests.support import train, words_and_matrix
+from tests.support import pipeline, train, words_and_matrix
 
 STORES = Path(__file__).parent.parent / "stores"
 TOPICS = ["red", "green", "blue"], ["cat", "dog", "bird"]
@@ -45,6 +46,24 @@ def test_a_format_1_checkpoint_resumes(store):
     assert model.version == 2 and last_checkpoint(str(store)) is None
     assert len(list((store / "runs").iterdir())) == 2
     assert {word for word, _ in Vectors.from_model(model).neighbours("cat", 2)} == {"dog", "bird"}
+
+
+def stream(store, windows, first=0, **settings):
+    events = [(sentence, 60 * (first + i)) for i, sentences in enumerate(windows) for sentence in sentences]
+    with pipeline() as p:
+        timed = p | beam.Create(events) | beam.MapTuple(beam.window.TimestampedValue)
+        timed | StreamingWord2Vec(store=store, **settings)
+    return Model.open(store)
+
+
+def test_a_format_1_stream_carries_on(tmp_path):
+    """Its last version is a patch, and has counted `owl` three times of the five that it needs."""
+    store = shutil.copytree(STORES / "stream-format-1", tmp_path / "store")
+    before = Model.open(store)
+    assert before.patches and "owl" not in dict(before.vocabulary.items())
+    assert {word for word, _ in Vectors.from_model(before).neighbours("red", 2)} == {"green", "blue"}
+    after = stream(store, [[["owl", "bird", "owl"]]], first=before.version)
+    assert after.version == before.version + 1 and dict(after.vocabulary.items())["owl"] == 5
 
 
 @pytest.mark.parametrize(
