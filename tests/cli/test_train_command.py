@@ -115,13 +115,7 @@ def test_a_full_disk_leaves_the_old_output_and_can_be_resumed(run, tmp_path, mon
 def test_a_stopped_process_resumes_to_the_same_bytes(run, tmp_path, corpus, stop):
     line = f"--input {corpus} --shards 2 --rounds 12 --epochs 40 --debug 0"
     command = [sys.executable, "-m", "beam_w2v", "train", "--size", "16", "--output", "out", *line.split()]
-    # A shell's background jobs inherit SIGINT as ignored.
-    with subprocess.Popen(
-        command,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         while (
             not any("checkpoint-0002" in name for name in files.list_folder("out.work"))
             and process.poll() is None
@@ -131,7 +125,7 @@ def test_a_stopped_process_resumes_to_the_same_bytes(run, tmp_path, corpus, stop
         log = process.communicate()[1]
     assert not os.path.exists("out")
     if stop == signal.SIGINT:
-        assert process.returncode == 130 and "--resume" in log and len(log.splitlines()) == 1
+        assert process.returncode == 130 and "--resume" in log and len(log.splitlines()) == 1, log
     assert run(f"{line} --output out --resume")[0] == run(f"{line} --output expected")[0] == 0
     assert (tmp_path / "out").read_bytes() == (tmp_path / "expected").read_bytes()
     assert sorted(os.listdir()) == ["expected", "out"]
