@@ -38,7 +38,12 @@ def test_each_mode_learns_planted_topics(tmp_path, threads_always, mode, count, 
     corpus = write_lines(tmp_path / "corpus", planted_sentences(count, by_topic=by_topic))
     model = train(corpus, tmp_path / "store", threads=4, epochs=10, **mode)
     assert topic_purity(*words_and_matrix(model)) > 0.97
-    assert len(model.epoch_losses) == 10 and model.epoch_losses[-1] < 0.8 * model.epoch_losses[0]
+    first, *_, last = model.epoch_losses
+    if model.config.negative:
+        assert last < 0.8 * first
+    elif model.config.cbow:  # this loss is a cross-entropy, and a topic has 15 equally likely words
+        assert last == pytest.approx(np.log(15), rel=0.05)
+    assert len(model.epoch_losses) == 10 and last < first
 
 
 def test_the_transforms_work_alone(corpus, sentences):
