@@ -144,9 +144,9 @@ def _negative_sampling(x: Rows, y: Rows, negatives: Negatives, group: _Group, sc
     pool, count, outputs, weights = negatives.pool, negatives.each, scratch.outputs, scratch.weights
     drawn = (negatives.drawn + group.start // GROUP * count) & (negatives.period - 1)
     for j in range(GROUP):
-        _prefetch_row(y, scratch.word_outputs[np.uint64(group.start + GROUP + j)], group.stride)
+        _prefetch_row(y, scratch.word_outputs[np.uint64(group.start + 2 * GROUP + j)], group.stride)
     for j in range(count):
-        _prefetch_row(y, pool[np.uint64(drawn + GROUP + count + j)], group.stride)
+        _prefetch_row(y, pool[np.uint64(drawn + GROUP + 2 * count + j)], group.stride)
 
     loss = simd.splat(0)
     for first in range(0, GROUP + count, TILE):

@@ -11,7 +11,7 @@ import psutil
 from beam_w2v.config import Word2VecConfig
 from beam_w2v.core import rows as row_kernels
 from beam_w2v.core import simd
-from beam_w2v.core.arrays import frozen
+from beam_w2v.core.arrays import frozen, uninitialised
 from beam_w2v.core.block import Rows
 from beam_w2v.core.delta import Delta, TableDelta
 from beam_w2v.core.hashing import derive_seed
@@ -173,7 +173,7 @@ class Replica:
         """How far training has moved this replica from `source`."""
         size, tables = self.task.config.size, {}
         for table, values in self.values.items():
-            halves = np.empty((len(values), size), np.uint16)
+            halves = uninitialised((len(values), size), np.uint16)
             for run, matrix, places in source.parts(table, self.rows[table]):
                 row_kernels.subtract_rows(halves[run], values[run], frozen(matrix), places)
             tables[table] = TableDelta(self.rows[table], self.curvature[table], halves)

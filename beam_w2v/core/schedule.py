@@ -78,7 +78,8 @@ class Schedule:
             merges = 2 * self._fewest_steps(self.visits, threads)
             if threads > 1:  # they merge in memory, so they can afford to do it more often
                 affordable = len(self.visits) * self.block_tokens // (threads * _CHEAP_SLICE)
-                merges = max(merges, default_merges(threads), min(affordable, _THREAD_MERGES))
+                useful = _THREAD_MERGES if self.config.cbow else 12 * threads  # skip-gram drifts less
+                merges = max(merges, default_merges(threads), min(affordable, useful, _THREAD_MERGES))
             steps = self._warming_steps(threads, merges)
             share = steps[number * len(steps) // rounds : (number + 1) * len(steps) // rounds]
             return [share] if share else []

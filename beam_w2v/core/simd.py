@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from beam_w2v.core.arrays import uninitialised
 from beam_w2v.core.jit import inline
 
 Vector = Any  # in annotations; the type exists only inside kernels
@@ -37,10 +38,7 @@ def padded(size: int) -> int:
 
 def aligned_rows(rows: int, size: int) -> np.ndarray:
     """Uninitialised float32 rows, padded to whole vectors and starting on a cache line."""
-    stride = padded(size)
-    raw = np.empty(rows * stride + CACHE_LINE, np.float32)
-    skip = -raw.ctypes.data % 64 // 4
-    return raw[skip : skip + rows * stride].reshape(rows, stride)
+    return uninitialised((rows, padded(size)), np.float32)
 
 
 def zero_rows(rows: int, size: int) -> np.ndarray:

@@ -4,13 +4,14 @@ import bisect
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from beam_w2v.core import words
+from beam_w2v.core.arrays import uninitialised
 from beam_w2v.core.batch import TEXT, TokenBatch
 from beam_w2v.core.hashing import derive_seed
 from beam_w2v.core.jit import kernel
@@ -22,6 +23,7 @@ from beam_w2v.formats import files
 from beam_w2v.formats.store import Folder
 
 _PROBE_SNIPPETS, _PROBE_SNIPPET_TOKENS = 32, 96
+_KEPT_IN_MEMORY = 25_000_000  # tokens; a corpus up to this is mapped or fetched only once
 
 
 class Spill(NamedTuple):
@@ -86,6 +88,7 @@ class Corpus:
         self._paths = [files.join(store, segment) for segment, _ in listing]
         self._starts = [0, *accumulate(length for _, length in listing)]
         self.tokens = self._starts[-1]
+        self._read_whole = cache(files.read_array)
 
     def slices(self, schedule: Schedule, visits: range) -> list[Slice]:
         return [
@@ -112,7 +115,7 @@ class Corpus:
             (block * length, min((block + 1) * length + margin, self.tokens)) for block in blocks.tolist()
         ]
         bounds = np.array([0, *accumulate(stop - start for start, stop in spans)])
-        ids = np.empty(bounds[-1], np.int32)
+        ids = uninitialised((bounds[-1],), np.int32)
         wanted = defaultdict(list)
         for (start, stop), place in zip(spans, bounds[:-1].tolist(), strict=True):
             for segment, begin, end in self._overlaps(start, stop):
@@ -120,11 +123,17 @@ class Corpus:
                 place += end - begin
         target = ids.view(np.uint8).data
         for segment, parts in wanted.items():
-            contents = files.read_ranges(self._paths[segment], [part[1:] for part in parts])
+            contents = self._read_ranges(segment, [part[1:] for part in parts])
             for (place, begin, end), content in zip(parts, contents, strict=True):
                 target[4 * place : 4 * place + end - begin] = content.data
-        trimmed = np.empty(len(ids) + len(blocks), np.int32)
+        trimmed = uninitialised((len(ids) + len(blocks),), np.int32)
         return trimmed[: _trim_blocks(ids, bounds, blocks, length, margin, trimmed)]
+
+    def _read_ranges(self, segment: int, ranges: list[tuple[int, int]]) -> list[np.ndarray]:
+        if self.tokens > _KEPT_IN_MEMORY:
+            return files.read_ranges(self._paths[segment], ranges)
+        content = self._read_whole(self._paths[segment])
+        return [content[start:stop] for start, stop in ranges]
 
     def _overlaps(self, start: int, stop: int) -> Iterator[tuple[int, int, int]]:
         segment = bisect.bisect_right(self._starts, start) - 1
