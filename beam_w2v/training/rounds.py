@@ -4,7 +4,7 @@ Every step is a pure function of its input and writes only under fresh names, so
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from beam_w2v.config import Word2VecConfig
 from beam_w2v.core.merge import merge_rows
 from beam_w2v.core.parallel import map_all
 from beam_w2v.core.planner import Probe
-from beam_w2v.core.replica import Replica, Tallies, Task, total_tallies
+from beam_w2v.core.replica import Replica, Slice, Tallies, Task, total_tallies
 from beam_w2v.core.schedule import Schedule, Step
 from beam_w2v.core.threads import samples_each, train_step
 from beam_w2v.formats import files
@@ -41,7 +41,7 @@ class ShardResult(NamedTuple):
     tallies: Tallies
     summary: str = ""
     deltas: Sequence[DeltaBlock] = ()
-    blocks: Sequence[tuple[tuple[str, int], str]] = ()  # a run's only shard has nothing to merge with
+    blocks: Sequence[tuple[tuple[str, int], str]] = ()  # instead, from a run's only shard
 
 
 class BlockPart(NamedTuple):
@@ -102,34 +102,44 @@ def train_shard(batches: Iterable[Tick | Step]) -> ShardResult:
     )
     if not steps:
         return ShardResult(tick, {})
-    checkpoint, model = tick.checkpoint, tick.checkpoint.model
-    corpus, schedule, probe = _context(checkpoint)
-    read = lru_cache(maxsize=max(2, steps[0].replicas))(partial(corpus.slices, schedule))
-    alone, stored = model.config.shards == 1, StoredRows(model)
-    if alone:
-        rows = probe.task.all_rows()
-    else:
-        texts = (text for step in steps for share in step.shares() for text in read(share))
-        touched = probe.task.rows_touched(texts)
-        merges = any(step.replicas > 1 for step in steps)
-        rows = {t: np.union1d(touched[t], probe.rows[t]) for t in touched} if merges else touched
-    replica, tallies = Replica(probe.task, rows, stored), []
+    return (_train_whole_model if tick.checkpoint.model.config.shards == 1 else _train_delta)(tick, steps)
+
+
+def _train_whole_model(tick: Tick, steps: list[Step]) -> ShardResult:
+    """A run's only shard has nothing to merge with, so it writes the blocks themselves."""
+    corpus, schedule, probe = _context(tick.checkpoint)
+    replica = Replica(probe.task, probe.task.all_rows(), StoredRows(tick.checkpoint.model))
+    tallies = _train_steps(tick, replica, steps, partial(corpus.slices, schedule))
+    return ShardResult(tick, tallies, blocks=_write_blocks(tick.checkpoint, replica))
+
+
+def _train_delta(tick: Tick, steps: list[Step]) -> ShardResult:
+    model, folder = tick.checkpoint.model, tick.checkpoint.folder
+    corpus, schedule, probe = _context(tick.checkpoint)
+    # The text is read to find its rows, and again to train; a round of one step is read only once.
+    read = lru_cache(maxsize=steps[0].replicas)(partial(corpus.slices, schedule))
+    rows = probe.task.rows_touched(text for step in steps for share in step.shares() for text in read(share))
+    if any(step.replicas > 1 for step in steps):  # the threads' merges are tried on the probe
+        rows = {table: np.union1d(rows[table], probe.rows[table]) for table in rows}
+    replica = Replica(probe.task, rows, StoredRows(model))
+    tallies = _train_steps(tick, replica, steps, read)
+    delta = replica.delta(StoredRows(model), samples_each(tick.shards_at_work))
+    summary = work_files.write_summary(folder, delta.only(probe.rows))
+    return ShardResult(tick, tallies, summary, work_files.write_delta(folder, model, delta))
+
+
+def _train_steps(
+    tick: Tick, replica: Replica, steps: list[Step], read: Callable[[range], list[Slice]]
+) -> Tallies:
+    probe, nested, tallies = _context(tick.checkpoint)[2], replica.task.config.shards > 1, []
     for step in steps:
-        readers = [
-            partial(corpus.slices, schedule, share) if alone else partial(read, share)
-            for share in step.shares()
-        ]
-        tallies.append(train_step(replica, probe, readers, nested=not alone))
-        if alone and step.replicas == 1:
+        tallies.append(
+            train_step(replica, probe, [partial(read, share) for share in step.shares()], nested=nested)
+        )
+        if not nested and step.replicas == 1:  # no merge has checked this step
             probe.check(probe.copy(replica))
-        progress.report(checkpoint.input["words"], tallies[-1])
-    if alone:
-        return ShardResult(tick, total_tallies(tallies), blocks=_write_blocks(checkpoint, replica))
-    delta = replica.delta(stored, samples_each(tick.shards_at_work))
-    summary = work_files.write_summary(checkpoint.folder, delta.only(probe.rows))
-    return ShardResult(
-        tick, total_tallies(tallies), summary, work_files.write_delta(checkpoint.folder, model, delta)
-    )
+        progress.report(tick.checkpoint.input["words"], tallies[-1])
+    return total_tallies(tallies)
 
 
 def _write_blocks(checkpoint: Checkpoint, replica: Replica) -> list[MergedBlock]:
