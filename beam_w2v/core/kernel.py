@@ -12,14 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from beam_w2v.core import simd
-from beam_w2v.core.block import EACH_TILE, Block, Rows, block_scratch, update_block, update_row
-from beam_w2v.core.huffman import HuffmanTree
+from beam_w2v.core.block import EACH_TILE, Block, Rows, Walk, block_scratch, update_block, update_paths
+from beam_w2v.core.huffman import Paths
 from beam_w2v.core.jit import inline, kernel
 from beam_w2v.core.sampling import LONGEST_SENTENCE, Windows
 from beam_w2v.core.simd import CACHE_LINE, LANES, TILE, Vector
 
 GROUP = 2
 _LOOKAHEAD = 5 * GROUP  # words whose rows are prefetched
+_CACHED_LEVELS = 10  # of the Huffman tree
 _WIDEST_SPAN = GROUP * LONGEST_SENTENCE + LANES
 
 
@@ -54,9 +55,10 @@ class Scratch(NamedTuple):
     outputs: np.ndarray
     weights: np.ndarray
     block: np.ndarray
+    walk: Walk
 
     @staticmethod
-    def create(size: int, words: int) -> "Scratch":
+    def create(size: int, words: int, longest_code: int) -> "Scratch":
         return Scratch(
             np.zeros(words + _LOOKAHEAD, np.int32),
             np.zeros(words + _LOOKAHEAD, np.int32),
@@ -66,6 +68,7 @@ class Scratch(NamedTuple):
             np.zeros(LANES, np.int32),
             simd.zero_rows(1, _WIDEST_SPAN * TILE)[0],
             block_scratch(),
+            Walk.create(GROUP * longest_code),
         )
 
 
@@ -76,8 +79,12 @@ class _Group(NamedTuple):
     length: Any
     shares: tuple[Any, Any]  # for each centre, one over its number of context words
     rate: float
-    stride: int
-    cbow: bool
+
+
+@inline
+def _in_place(rows: Rows) -> Rows:
+    """Shows LLVM that the steps go to the values themselves."""
+    return Rows(rows.values, rows.values, rows.curvature)
 
 
 @inline
@@ -87,9 +94,7 @@ def _prefetch_row(rows: Rows, row: int, stride: int) -> None:
 
 
 @inline
-def _open_group(
-    windows: Windows, start: int, rate: float, stride: int, cbow: bool, scratch: Scratch
-) -> _Group:
+def _open_group(windows: Windows, start: int, rate: float, scratch: Scratch) -> _Group:
     centres = min(GROUP, len(windows.words) - start)
     a, b = np.uint64(start), np.uint64(start + centres - 1)
     firsts, stops = (windows.first[a], windows.first[b]), (windows.stop[a], windows.stop[b])
@@ -104,18 +109,24 @@ def _open_group(
             simd.store(scratch.members, j * scratch.members.shape[1] + at, after * np.int32(j < centres))
     one = np.float32(1)
     shares = one / np.float32(stops[0] - firsts[0] - 1), one / np.float32(stops[1] - firsts[1] - 1)
-    return _Group(start, centres, np.int64(first), np.int64(length), shares, rate, stride, cbow)
+    return _Group(start, centres, np.int64(first), np.int64(length), shares, rate)
 
 
 @inline
-def _average_contexts(x: Rows, group: _Group, scratch: Scratch) -> None:
-    stride, means, members = group.stride, scratch.means, scratch.members
+def _average_contexts(x: Rows, group: _Group, stride: int, scratch: Scratch) -> None:
+    means, members = scratch.means, scratch.members
+    a, b = simd.local_row(), simd.local_row()
     for column in range(0, stride, LANES):
-        a = b = simd.splat(0)
-        for i in range(group.length):
-            value = simd.load(x.values, scratch.word_inputs[np.uint64(group.first + i)] * stride + column)
-            a, b = a + members[0, i] * value, b + members[1, i] * value
-        sums = a, b
+        simd.store(a, column, simd.splat(0))
+        simd.store(b, column, simd.splat(0))
+    for i in range(group.length):
+        row, in_a, in_b = scratch.word_inputs[np.uint64(group.first + i)], members[0, i], members[1, i]
+        for column in range(0, stride, LANES):
+            value = simd.load(x.values, row * stride + column)
+            simd.store(a, column, simd.load(a, column) + in_a * value)
+            simd.store(b, column, simd.load(b, column) + in_b * value)
+    for column in range(0, stride, LANES):
+        sums = simd.load(a, column), simd.load(b, column)
         for j in range(GROUP):
             simd.store(means.values, j * stride + column, sums[j] * group.shares[j])
             simd.store(means.steps, j * stride + column, simd.splat(0))
@@ -124,29 +135,34 @@ def _average_contexts(x: Rows, group: _Group, scratch: Scratch) -> None:
 
 
 @inline
-def _spread_steps(x: Rows, group: _Group, scratch: Scratch) -> None:
+def _spread_steps(x: Rows, group: _Group, stride: int, scratch: Scratch) -> None:
     """Give each context word the full step of every mean that it is part of."""
-    stride, steps, slopes, shares = group.stride, scratch.means.steps, scratch.means.curvature, group.shares
+    slopes, shares = scratch.means.curvature, group.shares
     slope_a, slope_b = slopes[0] * shares[0], slopes[1] * shares[1]
+    a, b = simd.local_row(), simd.local_row()
+    for column in range(0, stride, LANES):
+        simd.store(a, column, simd.load(scratch.means.steps, column))
+        simd.store(b, column, simd.load(scratch.means.steps, stride + column))
     for i in range(group.length):
         row = scratch.word_inputs[np.uint64(group.first + i)]
         in_a, in_b = scratch.members[0, i], scratch.members[1, i]
         for column in range(0, stride, LANES):
-            value = simd.load(x.values, row * stride + column) + in_a * simd.load(steps, column)
-            value = value + in_b * simd.load(steps, stride + column)
-            simd.store(x.values, row * stride + column, value)
+            value = simd.load(x.values, row * stride + column) + in_a * simd.load(a, column)
+            simd.store(x.values, row * stride + column, value + in_b * simd.load(b, column))
         x.curvature[np.uint64(row)] += in_a * slope_a + in_b * slope_b
 
 
 @inline
-def _negative_sampling(x: Rows, y: Rows, negatives: Negatives, group: _Group, scratch: Scratch) -> Vector:
+def _negative_sampling(
+    x: Rows, y: Rows, negatives: Negatives, group: _Group, stride: int, cbow: bool, scratch: Scratch
+) -> Vector:
     """The outputs are the group's centres and then its negatives, a tile at a time."""
     pool, count, outputs, weights = negatives.pool, negatives.each, scratch.outputs, scratch.weights
     drawn = (negatives.drawn + group.start // GROUP * count) & (negatives.period - 1)
     for j in range(GROUP):
-        _prefetch_row(y, scratch.word_outputs[np.uint64(group.start + 2 * GROUP + j)], group.stride)
+        _prefetch_row(y, scratch.word_outputs[np.uint64(group.start + 2 * GROUP + j)], stride)
     for j in range(count):
-        _prefetch_row(y, pool[np.uint64(drawn + GROUP + 2 * count + j)], group.stride)
+        _prefetch_row(y, pool[np.uint64(drawn + GROUP + 2 * count + j)], stride)
 
     loss = simd.splat(0)
     for first in range(0, GROUP + count, TILE):
@@ -160,8 +176,8 @@ def _negative_sampling(x: Rows, y: Rows, negatives: Negatives, group: _Group, sc
                 outputs[j] = centre
             # A centre is trained on itself, and on each negative that is another word.
             scored = sampled * simd.differs(pool, drawn + first, centre) + simd.from_bits(positives & 1 << j)
-            simd.store(weights, j * (TILE if group.cbow else LANES), scored)
-        if group.cbow:
+            simd.store(weights, j * (TILE if cbow else LANES), scored)
+        if cbow:
             block = Block(scratch.inputs, 0, group.centres, outputs, weights, positives)
         else:
             a, b = simd.load(weights, 0), simd.load(weights, LANES)
@@ -170,55 +186,66 @@ def _negative_sampling(x: Rows, y: Rows, negatives: Negatives, group: _Group, sc
             block = Block(
                 scratch.word_inputs, group.first, group.first + group.length, outputs, weights, positives
             )
-        loss += update_block(x, y, block, group.rate, group.stride, scratch.block)
+        loss += update_block(x, y, block, group.rate, stride, scratch.block)
     return loss
 
 
 @inline
-def _prefetch_path(nodes: Table, tree: HuffmanTree, word: int, stride: int) -> None:
-    """Only the lowest nodes: those near the root are always in the cache."""
-    link = tree.word_links[np.uint64(word)]
-    for _ in range(4):
-        if link >= 0:
-            _prefetch_row(nodes.rows, nodes.slots[np.uint64(link >> 1)], stride)
-            link = tree.node_links[np.uint64(link >> 1)]
+def _path_span(paths: Paths, place: int, scratch: Scratch) -> tuple[int, int]:
+    row = scratch.word_inputs[np.uint64(place)]
+    return paths.starts[np.uint64(row)], paths.starts[np.uint64(row + 1)]
+
+
+@inline
+def _prefetch_paths(nodes: Rows, paths: Paths, group: _Group, stride: int, scratch: Scratch) -> None:
+    """In three stages, as each read gives the next address. Nodes near the root are always in the cache."""
+    for place in range(group.start, group.start + GROUP):
+        simd.prefetch(paths.starts, scratch.word_inputs[np.uint64(place + 4 * GROUP)])
+        first, stop = _path_span(paths, place + 3 * GROUP, scratch)
+        simd.prefetch(paths.links, first)
+        simd.prefetch(paths.links, stop - 1)
+        first, stop = _path_span(paths, place + GROUP, scratch)
+        for at in range(first, stop - _CACHED_LEVELS):
+            _prefetch_row(nodes, paths.links[np.uint64(at)] >> 1, stride)
 
 
 @inline
 def _hierarchical_softmax(
-    x: Rows, nodes: Table, tree: HuffmanTree, word: int, centre: int, group: _Group, scratch: Scratch
+    x: Rows, y: Rows, paths: Paths, group: _Group, stride: int, cbow: bool, scratch: Scratch
 ) -> Vector:
-    """The outputs are the nodes above one centre's `word`, a tile at a time."""
-    count, width = 0, LANES if group.cbow else TILE
-    if not group.cbow:
+    """The outputs are the nodes above each centre."""
+    _prefetch_paths(y, paths, group, stride, scratch)
+    first, stop = _path_span(paths, group.start + 1, scratch)
+    spans = _path_span(paths, group.start, scratch), (first, stop if group.centres > 1 else first)
+    if cbow:
+        return update_paths(x, y, paths.links, spans, group.rate, stride, scratch.walk)
+    loss, outputs = simd.splat(0), scratch.outputs
+    for centre in range(GROUP):
+        count = 0
         for i in range(group.length):
             scratch.inputs[np.uint64(count)] = scratch.word_inputs[np.uint64(group.first + i)]
             count += scratch.members[centre, i] > 0
-    y, outputs = Rows(nodes.rows.values, nodes.rows.values, nodes.rows.curvature), scratch.outputs
-    loss, link = simd.splat(0), tree.word_links[np.uint64(word)]
-    while link >= 0:
-        used = zeros = 0
-        for j in range(width):
-            outputs[j] = min(j, len(y.curvature) - 1)  # spares have weight 0, and are faster if distinct
-        while link >= 0 and used < width:
-            outputs[np.uint64(used)] = nodes.slots[np.uint64(link >> 1)]
-            zeros |= (~link & 1) << used
-            used, link = used + 1, tree.node_links[np.uint64(link >> 1)]
-        if group.cbow:
-            loss += update_row(
-                x, scratch.inputs, centre, y, outputs, used, zeros, group.rate, group.stride, scratch.block
-            )
-            continue
-        for at in range(0, count * TILE, LANES):
-            simd.store(scratch.weights, at, simd.from_bits(((1 << used) - 1) * EACH_TILE))
-        block = Block(scratch.inputs, 0, count, outputs, scratch.weights, zeros)
-        loss += update_block(x, y, block, group.rate, group.stride, scratch.block)
+        first, stop = spans[centre]
+        for begin in range(first, stop, TILE):
+            used, zeros = min(TILE, stop - begin), 0
+            for j in range(TILE):
+                outputs[j] = min(j, len(y.curvature) - 1)  # spares have weight 0, and are faster if distinct
+            for j in range(used):
+                link = paths.links[np.uint64(begin + j)]
+                outputs[j], zeros = link >> 1, zeros | (~link & 1) << j
+            for at in range(0, count * TILE, LANES):
+                simd.store(scratch.weights, at, simd.from_bits(((1 << used) - 1) * EACH_TILE))
+            block = Block(scratch.inputs, 0, count, outputs, scratch.weights, zeros)
+            loss += update_block(x, y, block, group.rate, stride, scratch.block)
     return loss
 
 
 @cache
 def training_kernel(stride: int, cbow: bool, hs: bool, sampling: bool) -> Callable[..., float]:
-    """The kernel for one row length and mode. As constants, they unroll its loops and prune it."""
+    """The kernel for one row length and mode. As constants, they unroll its loops and prune it.
+
+    Hand them on as arguments. In a tuple they stop being constants, and the loops then stay loops.
+    """
 
     @kernel
     def train_windows(
@@ -226,8 +253,8 @@ def training_kernel(stride: int, cbow: bool, hs: bool, sampling: bool) -> Callab
         inputs: Table,
         outputs: Table,
         negatives: Negatives,
-        nodes: Table,
-        tree: HuffmanTree,
+        nodes: Rows,
+        paths: Paths,
         rates: tuple[float, float],
         samples: np.ndarray,
         scratch: Scratch,
@@ -238,17 +265,15 @@ def training_kernel(stride: int, cbow: bool, hs: bool, sampling: bool) -> Callab
             scratch.word_inputs[at] = inputs.slots[np.uint64(words[at])]
             if sampling:
                 scratch.word_outputs[at] = outputs.slots[np.uint64(words[at])]
-        own = Rows(
-            inputs.rows.values, inputs.rows.values, inputs.rows.curvature
-        )  # shows LLVM that they are one
+        own = _in_place(inputs.rows)
         x = scratch.means if cbow else own
         decline = (rates[1] - rates[0]) / len(words)
         for start in range(0, len(words), GROUP):
             for j in range(_LOOKAHEAD - GROUP, _LOOKAHEAD):
                 _prefetch_row(own, scratch.word_inputs[np.uint64(start + j)], stride)
-            group = _open_group(windows, start, np.float32(rates[0] + decline * start), stride, cbow, scratch)
+            group = _open_group(windows, start, np.float32(rates[0] + decline * start), scratch)
             if cbow:
-                _average_contexts(own, group, scratch)
+                _average_contexts(own, group, stride, scratch)
             while sampled < len(samples) and sampled * len(words) < (start + GROUP) * len(samples):
                 row = 0 if cbow else scratch.word_inputs[start]
                 for column in range(0, stride, LANES):
@@ -257,15 +282,13 @@ def training_kernel(stride: int, cbow: bool, hs: bool, sampling: bool) -> Callab
 
             loss = simd.splat(0)
             if hs:
-                for j in range(group.centres):
-                    _prefetch_path(nodes, tree, words[np.uint64(min(start + j + 2, len(words) - 1))], stride)
-                    loss += _hierarchical_softmax(
-                        x, nodes, tree, words[np.uint64(start + j)], j, group, scratch
-                    )
+                loss += _hierarchical_softmax(x, _in_place(nodes), paths, group, stride, cbow, scratch)
             if sampling:
-                loss += _negative_sampling(x, outputs.rows, negatives, group, scratch)
+                loss += _negative_sampling(
+                    x, _in_place(outputs.rows), negatives, group, stride, cbow, scratch
+                )
             if cbow:
-                _spread_steps(own, group, scratch)
+                _spread_steps(own, group, stride, scratch)
             simd.store(scratch.block, 0, simd.add_halves(loss))
             total += simd.tile_sum(scratch.block, 0)
         return total

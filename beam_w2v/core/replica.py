@@ -15,7 +15,7 @@ from beam_w2v.core.arrays import frozen, uninitialised
 from beam_w2v.core.block import Rows
 from beam_w2v.core.delta import Delta, TableDelta
 from beam_w2v.core.hashing import derive_seed
-from beam_w2v.core.huffman import HuffmanTree, build_tree
+from beam_w2v.core.huffman import HuffmanTree, Paths, build_tree
 from beam_w2v.core.kernel import GROUP, Negatives, Scratch, Table, training_kernel
 from beam_w2v.core.sampling import Sampler
 from beam_w2v.errors import Word2VecError
@@ -69,7 +69,8 @@ class Task:
     def __init__(self, config: Word2VecConfig, counts: np.ndarray, tree: HuffmanTree | None = None) -> None:
         self.config, self.row_count = config, len(counts)
         self.sampler = Sampler(counts, config)
-        self.tree = (tree or build_tree(counts)) if config.hs else HuffmanTree(_NOTHING, _NOTHING)
+        self.tree = (tree or build_tree(counts)) if config.hs else None
+        self.longest_code = int(self.tree.code_lengths.max()) if self.tree else 0
 
     def check(self, text: Slice) -> None:
         """The kernels index raw memory with these ids."""
@@ -90,7 +91,7 @@ class Task:
             self.check(text)
             row_kernels.mark(words, text.ids)
             row_kernels.mark(negatives, self.negatives(text))
-        if self.config.hs:
+        if self.tree:
             row_kernels.mark_paths(nodes, words, self.tree)
         flags = {"input": words, "output": words | negatives, "tree": nodes}
         return {table: np.flatnonzero(flags[table]).astype(np.int32) for table in self.config.tables}
@@ -129,6 +130,12 @@ class Replica:
             slots[table][rows] = np.arange(len(rows), dtype=np.int32)
         return slots
 
+    @cached_property
+    def _paths(self) -> Paths:
+        if not self.task.tree:
+            return Paths(np.zeros(1, np.int64), _NOTHING)
+        return self.task.tree.paths(self.rows["input"], self.slots["tree"])
+
     def parts(self, table: str, rows: np.ndarray) -> Iterable[tuple[slice, np.ndarray, np.ndarray]]:
         return [(slice(None), self.values[table], self.slots[table][rows])]
 
@@ -146,7 +153,7 @@ class Replica:
         inputs, outputs, nodes = map(self._table, ("input", "output", "tree"))
         negatives = Negatives.create(config.negative, outputs.slots.take(self.task.negatives(text)))
         cuts = _sentence_cuts(text.ids)
-        scratch = Scratch.create(config.size, np.diff(cuts).max())
+        scratch = Scratch.create(config.size, np.diff(cuts).max(), self.task.longest_code)
         input_samples = simd.zero_rows(samples, config.size)
         self._input_samples.append(input_samples[:, : config.size])
         shares = cuts / max(len(text.ids), 1)
@@ -160,8 +167,8 @@ class Replica:
                 inputs,
                 outputs,
                 negatives._replace(drawn=trained // GROUP * negatives.each),
-                nodes,
-                self.task.tree,
+                nodes.rows,
+                self._paths,
                 (rates[i], rates[i + 1]),
                 input_samples[sample_cuts[i] : sample_cuts[i + 1]],
                 scratch,

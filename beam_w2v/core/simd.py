@@ -17,6 +17,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from beam_w2v.core.arrays import uninitialised
 from beam_w2v.core.jit import inline
+from beam_w2v.limits import MAX_SIZE
 
 Vector = Any  # in annotations; the type exists only inside kernels
 
@@ -125,6 +126,14 @@ class _Emitter:
             self.shuffle(low, high, evens), self.shuffle(low, high, [i + width for i in evens])
         )
 
+    def sum_each(self, vectors: list[Any]) -> Any:
+        while len(vectors) > 1:
+            # Shuffles within 128 bits are the cheap ones, so they do the first two levels.
+            width, group = (1, 4) if len(vectors) > LANES // 4 else (4, LANES)
+            pairs = zip(vectors[::2], vectors[1::2], strict=True)
+            vectors = [self.fold(low, high, width, group) for low, high in pairs]
+        return vectors[0]
+
 
 def _operation(result: Any) -> Callable[[Callable[..., Any]], Any]:
     """Make `emit(emitter, *arguments)` callable from kernels as `emit(*arguments)`."""
@@ -165,6 +174,13 @@ _define_operator(operator.truediv, "fdiv")
 load = _operation(VECTOR)(_Emitter.load)
 store = _operation(types.void)(_Emitter.store)
 splat = _operation(VECTOR)(_Emitter.splat)
+
+
+@_operation(types.CPointer(types.float32))
+def local_row(e: _Emitter) -> Any:
+    """An uninitialised row on the stack. Once the loops over it are unrolled, it lives in registers."""
+    with e.ir.goto_entry_block():
+        return e.ir.bitcast(e.ir.alloca(_FLOATS, padded(MAX_SIZE) // LANES), ir.FloatType().as_pointer())
 
 
 @_operation(types.void)
@@ -285,14 +301,13 @@ def add_combination(e: _Emitter, total: Any, factors: Any, at: Any, tile: Any) -
 @_operation(VECTOR)
 def lane_sums(e: _Emitter, first: Any, second: Any) -> Any:
     """The sum of each vector of `first` in a lane of its own, then, if there is room, those of `second`."""
-    vectors = (e.unpack(first) + e.unpack(second))[:LANES]
-    while len(vectors) > 1:
-        # Shuffles within 128 bits are the cheap ones, so they do the first two levels.
-        width, group = (1, 4) if len(vectors) > LANES // 4 else (4, LANES)
-        vectors = [
-            e.fold(low, high, width, group) for low, high in zip(vectors[::2], vectors[1::2], strict=True)
-        ]
-    return vectors[0]
+    return e.sum_each((e.unpack(first) + e.unpack(second))[:LANES])
+
+
+@_operation(VECTOR)
+def row_sums(e: _Emitter, data: Any, at: Any) -> Any:
+    """The same for LANES vectors in memory."""
+    return e.sum_each([e.load(e.ir.gep(data, [at]), _I32(lane * LANES)) for lane in range(LANES)])
 
 
 @inline

@@ -1,4 +1,4 @@
-"""The model store: immutable row blocks, and a small manifest that is written last. See docs/formats.md."""
+"""Immutable row blocks, and a small manifest that is written last. See docs/model-store.md."""
 
 import json
 import re

@@ -34,3 +34,13 @@ def test_codes_are_prefix_free_and_optimal_for_counts_in_any_order(counts):
 
 def test_codes_may_be_longer_than_40_bits():
     assert [len(code) for code in codes([2**power for power in range(60, -1, -1)])] == [*range(1, 61), 60]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.integers(0, 2**40), min_size=1, max_size=60), st.data())
+def test_laid_out_paths_equal_the_links(counts, data):
+    tree = build_tree(np.array(counts))
+    words = np.array(data.draw(st.lists(st.integers(0, len(counts) - 1))), np.int32)
+    starts, links = tree.paths(words, np.arange(len(counts), dtype=np.int32) + 100)
+    for word, path in zip(words, np.split(links, starts[1:]), strict=False):
+        assert ((path[::-1] // 2 - 100).tolist(), "".join(map(str, path[::-1] % 2))) == tree.path(word)

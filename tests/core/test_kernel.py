@@ -25,8 +25,11 @@ MODES = {
 }
 
 
-def random_replica(config, seed, scale=0.5):
-    task = Task(config, np.append(3, 1000 // np.arange(1, WORDS)))
+ZIPF = 1000 // np.arange(1, WORDS)
+
+
+def random_replica(config, seed, scale=0.5, counts=ZIPF):
+    task = Task(config, np.append(3, counts))
     replica = Replica(task, task.all_rows(), None)
     for values in replica.values.values():
         values[:, : config.size] = np.random.default_rng([seed, len(values)]).normal(
@@ -70,11 +73,11 @@ def reference(replica, text):
     return before, steps, loss, slopes
 
 
-def assert_follows_gradient(config, ids, seed=0):
+def assert_follows_gradient(config, ids, seed=0, counts=ZIPF):
     # So small a rate makes one pass equal to the sum of its gradients, to first order.
     rate = 2e-5
     replica, text = (
-        random_replica(config, seed, 1.5 / config.size**0.5),
+        random_replica(config, seed, 1.5 / config.size**0.5, counts),
         Slice(np.array(ids, np.int32), seed, rate, rate),
     )
     before, steps, loss, slopes = reference(replica, text)
@@ -97,6 +100,12 @@ def test_update_equals_the_plain_gradient(mode):
 @pytest.mark.parametrize("size", [1, 100])
 def test_other_sizes(size):
     assert_follows_gradient(Word2VecConfig(size=size, sample=0), IDS)
+
+
+@pytest.mark.parametrize("mode", ["cbow-hs", "skipgram-hs"])
+def test_paths_longer_than_a_vector(mode):
+    config = Word2VecConfig(size=13, sample=0, **MODES[mode])
+    assert_follows_gradient(config, IDS, counts=2 ** np.arange(WORDS, 1, -1))
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
