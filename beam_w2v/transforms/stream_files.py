@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.coders import FastPrimitivesCoder
 from apache_beam.transforms.periodicsequence import PeriodicImpulse, RebaseMode
 from apache_beam.transforms.userstate import ReadModifyWriteStateSpec
 from apache_beam.transforms.window import TimestampedValue
@@ -17,6 +16,7 @@ from beam_w2v.streaming.publisher import Receipt
 from beam_w2v.streaming.record import last_record
 from beam_w2v.streaming.stream import milliseconds
 from beam_w2v.transforms.read import Path
+from beam_w2v.transforms.stream_state import StateCoder
 
 
 class WatchCorpus(beam.PTransform):
@@ -41,7 +41,7 @@ class WatchCorpus(beam.PTransform):
 
 
 class _Watcher(beam.DoFn):
-    UNDER_WAY = ReadModifyWriteStateSpec("under_way", FastPrimitivesCoder())  # read, but not yet in a version
+    UNDER_WAY = ReadModifyWriteStateSpec("under_way", StateCoder())  # read, but not yet in a version
 
     def __init__(self, patterns: list[str], store: str) -> None:
         self._patterns, self._store = patterns, store

@@ -9,17 +9,18 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import apache_beam as beam
-from apache_beam.coders import FastPrimitivesCoder
 from apache_beam.transforms.timeutil import TimeDomain
 from apache_beam.transforms.userstate import BagStateSpec, ReadModifyWriteStateSpec, TimerSpec, on_timer
 from apache_beam.transforms.window import GlobalWindow
 from apache_beam.utils.timestamp import Timestamp
 
+from beam_w2v.transforms.stream_state import StateCoder
+
 Keyed = tuple[int, Any]  # the value is a window's end, and one of its items
 _END_OF_TIME = GlobalWindow().max_timestamp().micros // 1000 + 1
-_ARRIVED = BagStateSpec("arrived", FastPrimitivesCoder())
-_HELD = ReadModifyWriteStateSpec("held", FastPrimitivesCoder())
-_WATERMARK = ReadModifyWriteStateSpec("watermark", FastPrimitivesCoder())  # as far as timers have shown it
+_ARRIVED = BagStateSpec("arrived", StateCoder())
+_HELD = ReadModifyWriteStateSpec("held", StateCoder())
+_WATERMARK = ReadModifyWriteStateSpec("watermark", StateCoder())  # as far as timers have shown it
 
 
 @dataclass(frozen=True)
