@@ -19,6 +19,8 @@ from beam_w2v.core.sampling import LONGEST_SENTENCE, Windows
 from beam_w2v.core.simd import CACHE_LINE, LANES, TILE, Vector
 
 GROUP = 2
+# A lap of groups draws new negatives, and the next laps take the same again, while they are in the cache.
+LAP, LAPS = 64, 8
 _LOOKAHEAD = 5 * GROUP  # words whose rows are prefetched
 _CACHED_LEVELS = 10  # of the Huffman tree
 _WIDEST_SPAN = GROUP * LONGEST_SENTENCE + LANES
@@ -36,13 +38,13 @@ class Negatives(NamedTuple):
     weight: float  # of each, so that together they count as the number that was asked for
     pool: np.ndarray  # places in the output table: `period` of them, and then their start again
     period: int  # a power of two
-    drawn: int
+    groups_before: int
 
     @staticmethod
     def create(asked: int, pool: np.ndarray) -> "Negatives":
         count = asked + -(GROUP + asked) % TILE
         return Negatives(
-            count, asked / count, np.resize(pool, len(pool) + 3 * count + 2 * LANES), len(pool), 0
+            count, asked / count, np.resize(pool, len(pool) + count + 2 * LANES), len(pool), 0
         )
 
 
@@ -153,16 +155,24 @@ def _spread_steps(x: Rows, group: _Group, stride: int, scratch: Scratch) -> None
 
 
 @inline
+def _pool_place(negatives: Negatives, group: int) -> int:
+    lap = np.uint64(group) // np.uint64(LAP * LAPS)
+    return (np.int64(lap) * LAP + (group & (LAP - 1))) * negatives.each & (negatives.period - 1)
+
+
+@inline
 def _negative_sampling(
     x: Rows, y: Rows, negatives: Negatives, group: _Group, stride: int, cbow: bool, scratch: Scratch
 ) -> Vector:
     """The outputs are the group's centres and then its negatives, a tile at a time."""
     pool, count, outputs, weights = negatives.pool, negatives.each, scratch.outputs, scratch.weights
-    drawn = (negatives.drawn + group.start // GROUP * count) & (negatives.period - 1)
+    number = negatives.groups_before + group.start // GROUP
+    drawn = _pool_place(negatives, number)
     for j in range(GROUP):
         _prefetch_row(y, scratch.word_outputs[np.uint64(group.start + 2 * GROUP + j)], stride)
+    ahead = _pool_place(negatives, number + 2)
     for j in range(count):
-        _prefetch_row(y, pool[np.uint64(drawn + GROUP + 2 * count + j)], stride)
+        _prefetch_row(y, pool[np.uint64(ahead + GROUP + j)], stride)
 
     loss = simd.splat(0)
     for first in range(0, GROUP + count, TILE):

@@ -166,7 +166,7 @@ class Replica:
                 windows,
                 inputs,
                 outputs,
-                negatives._replace(drawn=trained // GROUP * negatives.each),
+                negatives._replace(groups_before=trained // GROUP),
                 nodes.rows,
                 self._paths,
                 (rates[i], rates[i + 1]),

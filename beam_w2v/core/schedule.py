@@ -21,6 +21,7 @@ _TOO_LITTLE_TO_SHARE = 1_000_000  # for threads; their merges would take longer 
 _BLOCKS_WANTED = 4096
 _THREAD_MERGES = 48
 _FIRST_STEP = 0.1  # of a full step
+_LAST_STEP = 1.5  # of the mean step, at most
 _LAST_RATE = 1e-4
 
 
@@ -75,11 +76,10 @@ class Schedule:
         shards, threads, rounds = self.config.shards, self.config.threads or 1, self.config.rounds or 1
         if shards == 1:  # rounds only set the checkpoints, so they do not change the result
             threads = threads if len(self.visits) * self.block_tokens > _TOO_LITTLE_TO_SHARE else 1
-            merges = 2 * self._fewest_steps(self.visits, threads)
+            merges = math.ceil(_LAST_STEP * self._fewest_steps(self.visits, threads))
             if threads > 1:  # they merge in memory, so they can afford to do it more often
                 affordable = len(self.visits) * self.block_tokens // (threads * _CHEAP_SLICE)
-                useful = _THREAD_MERGES if self.config.cbow else 12 * threads  # skip-gram drifts less
-                merges = max(merges, default_merges(threads), min(affordable, useful, _THREAD_MERGES))
+                merges = max(merges, default_merges(threads), min(affordable, 12 * threads, _THREAD_MERGES))
             steps = self._warming_steps(threads, merges)
             share = steps[number * len(steps) // rounds : (number + 1) * len(steps) // rounds]
             return [share] if share else []

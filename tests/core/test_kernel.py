@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from beam_w2v import Word2VecConfig, Word2VecError
 from beam_w2v.core.hashing import derive_seed
-from beam_w2v.core.kernel import GROUP, Negatives
+from beam_w2v.core.kernel import GROUP, LAP, LAPS, Negatives
 from beam_w2v.core.replica import Replica, Slice, Task
 
 WORDS = 40
@@ -56,7 +56,8 @@ def reference(replica, text):
                 ("tree", node, 1 - int(bit), 1) for node, bit in zip(*task.tree.path(word), strict=True)
             ]
         if config.negative:
-            negatives = pool.take(GROUP + i // GROUP * drawn + np.arange(drawn), mode="wrap")
+            lap, group = divmod(i // GROUP, LAP)
+            negatives = pool.take(GROUP + (lap // LAPS * LAP + group) * drawn + np.arange(drawn), mode="wrap")
             targets += [("output", word, 1, 1)]
             targets += [("output", other, 0, config.negative / drawn) for other in negatives if other != word]
         context = [words[j] for j in range(first[i], stop[i]) if j != i]
@@ -106,6 +107,12 @@ def test_other_sizes(size):
 def test_paths_longer_than_a_vector(mode):
     config = Word2VecConfig(size=13, sample=0, **MODES[mode])
     assert_follows_gradient(config, IDS, counts=2 ** np.arange(WORDS, 1, -1))
+
+
+def test_negatives_repeat_for_some_laps_and_then_move_on():
+    ids = np.random.default_rng(0).integers(1, WORDS, GROUP * LAP * (LAPS + 1))
+    ids = np.insert(ids, np.arange(0, len(ids), 8), 0)
+    assert_follows_gradient(Word2VecConfig(size=13, sample=0), ids)
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
