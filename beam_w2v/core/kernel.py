@@ -43,9 +43,7 @@ class Negatives(NamedTuple):
     @staticmethod
     def create(asked: int, pool: np.ndarray) -> "Negatives":
         count = asked + -(GROUP + asked) % TILE
-        return Negatives(
-            count, asked / count, np.resize(pool, len(pool) + count + 2 * LANES), len(pool), 0
-        )
+        return Negatives(count, asked / count, np.resize(pool, len(pool) + count + 2 * LANES), len(pool), 0)
 
 
 class Scratch(NamedTuple):
@@ -156,8 +154,7 @@ def _spread_steps(x: Rows, group: _Group, stride: int, scratch: Scratch) -> None
 
 @inline
 def _pool_place(negatives: Negatives, group: int) -> int:
-    lap = np.uint64(group) // np.uint64(LAP * LAPS)
-    return (np.int64(lap) * LAP + (group & (LAP - 1))) * negatives.each & (negatives.period - 1)
+    return (group // (LAP * LAPS) * LAP + group % LAP) * negatives.each & (negatives.period - 1)
 
 
 @inline

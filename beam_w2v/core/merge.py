@@ -16,12 +16,12 @@ from threadpoolctl import ThreadpoolController
 from beam_w2v.core import simd
 from beam_w2v.core.block import score_row
 from beam_w2v.core.delta import TableDelta
-from beam_w2v.core.jit import inline, summing_kernel
+from beam_w2v.core.jit import inline, kernel, summing_kernel
 from beam_w2v.core.simd import LANES, TILE, Vector
 
 _CHUNK_FLOATS = 1 << 17  # the sums of this many weights stay in the cache
 _NEGLIGIBLE = 0.2  # where other replicas add less curvature than this, summing is off by a tenth at most
-_REPLICAS, _CURVATURE, _CURVATURE_SQUARED, _ENERGY = range(4)  # sums over the replicas that changed a row
+_REPLICAS, _WHOLE, _SINGLE, _ENERGY = range(4)  # a row's moments, over the replicas that changed it
 _BLAS_LOCK = threading.Lock()
 _blas = cache(ThreadpoolController)
 
@@ -60,20 +60,25 @@ def merge_rows(values: np.ndarray, rows: np.ndarray, deltas: Sequence[TableDelta
 
     A row's result depends on the order of `deltas`, but not on which other rows are merged with it.
     """
+    assert values.flags.c_contiguous
     size = len(rule.axes.values)
     tiles = -(-size // TILE) * TILE
     directions, strengths = simd.zero_rows(tiles, size), np.zeros(tiles + LANES, np.float32)
     directions[:size, :size], strengths[:size] = rule.axes.directions, rule.axes.values * rule.stiffness
-    order, scratch = np.arange(tiles, dtype=np.int32), np.zeros(LANES, np.float32)
-    chunk = min(len(rows), max(_CHUNK_FLOATS // size, 256))
-    sums, moments = simd.zero_rows(chunk, size), np.zeros((chunk, 4), np.float32)
+    chunk = simd.padded(min(len(rows), max(_CHUNK_FLOATS // size, 256)))
+    order, scratch = np.arange(tiles + chunk, dtype=np.int32), simd.zero_rows(1, chunk * LANES)[0]
+    sums, moments = simd.aligned_rows(chunk, size), simd.aligned_rows(4, chunk)
+    whole, single, trace = moments[_WHOLE], moments[_SINGLE], strengths.sum()
     deltas = [delta.frozen() for delta in deltas]
     cursors = [int(delta.rows.searchsorted(rows[0])) for delta in deltas]
     for first in range(0, len(rows), chunk):
-        part = slice(first, first + chunk)
+        part, sums[:], moments[:] = slice(first, first + chunk), 0, 0
         for i, delta in enumerate(deltas):
             cursors[i] = _accumulate(sums, moments, rows[part], *delta, cursors[i])
-        _apply(values[part], sums, moments, directions, strengths, order, rule.gain, scratch)
+        single /= np.maximum(whole, 1e-30)
+        whole *= rule.gain
+        _shrink_stiff_directions(sums, whole, single, directions, strengths, order, scratch)
+        _apply(values[part], sums, moments, trace, rule.gain, scratch)
 
 
 @summing_kernel
@@ -98,10 +103,10 @@ def _accumulate(
                 change = bits.view(np.float32)
                 sums[np.uint64(place), column] += change
                 energy += change * change
-            moments[place, _ENERGY] += energy
-            moments[place, _REPLICAS] += 1
-            moments[place, _CURVATURE] += curvature[cursor]
-            moments[place, _CURVATURE_SQUARED] += curvature[cursor] * curvature[cursor]
+            moments[_ENERGY, place] += energy
+            moments[_REPLICAS, place] += 1
+            moments[_WHOLE, place] += curvature[cursor]
+            moments[_SINGLE, place] += curvature[cursor] * curvature[cursor]
         cursor += 1
     return cursor
 
@@ -113,54 +118,78 @@ def _progress(h: Vector) -> Vector:
 
 
 @inline
-def _share(whole: float, single: float, strength: Vector) -> Vector:
-    """How much of the replicas' sum to keep along a direction."""
+def _share(whole: Vector, single: Vector, strength: Vector) -> Vector:
+    """How much of the replicas' sum to keep along a direction.
+
+    One trainer would have met the curvature `whole`; a typical replica met `single`.
+    """
     return _progress(whole * strength) / _progress(single * strength)
 
 
-@summing_kernel
-def _apply(
-    values: np.ndarray,
+@kernel
+def _shrink_stiff_directions(
     sums: np.ndarray,
-    moments: np.ndarray,
+    whole: np.ndarray,
+    single: np.ndarray,
     directions: np.ndarray,
     strengths: np.ndarray,
     order: np.ndarray,
-    gain: float,
-    scratch: np.ndarray,
+    excess: np.ndarray,
 ) -> None:
-    """Shrink the sums along the stiff directions and add them to `values`. Clears `sums` and `moments`."""
-    stride, trace = sums.shape[1], np.float32(0)
-    for direction in range(len(strengths)):
-        trace += strengths[direction]
-    for row in range(len(values)):
-        replicas, curvature = moments[row, _REPLICAS], moments[row, _CURVATURE]
-        if not replicas:
-            continue
-        # One trainer would have met the curvature `whole`; a typical replica met `single`.
-        whole, single = gain * curvature, moments[row, _CURVATURE_SQUARED] / max(curvature, 1e-30)
-        for first in range(0, len(directions), TILE):
-            if not (whole - single) * strengths[first] > _NEGLIGIBLE:
-                break
-            starts = simd.tile_starts(order, first, stride)
-            excess = _share(whole, single, simd.load(strengths, first)) - 1
-            simd.store(scratch, 0, score_row(sums, row, directions, starts, stride) * excess)
-            for column in range(0, stride, LANES):
-                tile, at = simd.load_tile(directions, starts, column), row * stride + column
-                simd.store(sums, at, simd.add_combination(simd.load(sums, at), scratch, 0, tile))
+    """A tile of directions at a time, and in loops of their own, so that the long chains of rows overlap."""
+    stride, rows = sums.shape[1], order[len(directions) :]
+    count = len(sums)
+    for row in range(count):
+        rows[row] = row
+    for first in range(0, len(directions), TILE):
+        candidates, count = count, 0
+        for i in range(candidates):
+            rows[np.uint64(count)] = row = rows[i]
+            count += (whole[np.uint64(row)] - single[np.uint64(row)]) * strengths[first] > _NEGLIGIBLE
+        starts, strength = simd.tile_starts(order, first, stride), simd.load(strengths, first)
+        for i in range(count):
+            row = rows[i]
+            simd.store(
+                excess, i * LANES, _share(simd.splat(whole[row]), simd.splat(single[row]), strength) - 1
+            )
+        for i in range(count):
+            scores = score_row(sums, rows[i], directions, starts, stride)
+            simd.store(excess, i * LANES, simd.load(excess, i * LANES) * scores)
+        for column in range(0, stride, LANES):
+            tile = simd.load_tile(directions, starts, column)
+            for i in range(count):
+                at = rows[i] * stride + column
+                simd.store(sums, at, simd.add_combination(simd.load(sums, at), excess, i * LANES, tile))
 
+
+@kernel
+def _apply(
+    values: np.ndarray, sums: np.ndarray, moments: np.ndarray, trace: float, gain: float, scratch: np.ndarray
+) -> None:
+    """Scale each row of `sums` and add it to `values`."""
+    stride, width = sums.shape[1], values.shape[1]
+    for first in range(0, len(values), LANES):
+        for lane in range(LANES):
+            squares = simd.splat(0)
+            for column in range(0, stride, LANES):
+                part = simd.load(sums, (first + lane) * stride + column)
+                squares += part * part
+            simd.store(scratch, lane * LANES, squares)
         # A row's terms may crowd into a direction of its own, which the shared axes miss. Its replicas then
         # agree, and the share of energy that they agree on stands for that direction's share of the trace.
-        energy = np.float32(0)
-        for column in range(stride):
-            energy += sums[row, column] * sums[row, column]
-        agreement = (energy / moments[row, _ENERGY] - 1) / (replicas - 1) if replicas > 1 else 0
+        energy, others = simd.row_sums(scratch, 0), simd.load(moments[_REPLICAS], first) - 1
+        agreement = simd.where_less(0, others, (energy / simd.load(moments[_ENERGY], first) - 1) / others, 0)
+        whole, single = simd.load(moments[_WHOLE], first), simd.load(moments[_SINGLE], first)
         simd.store(
-            scratch, 0, gain * _share(whole, single, simd.splat(trace * agreement if agreement > 0 else 0))
+            scratch, 0, gain * _share(whole, single, trace * simd.where_less(0, agreement, agreement, 0))
         )
-        scale = scratch[0]
-        for column in range(values.shape[1]):
-            values[row, column] += scale * sums[row, column]
-            sums[row, column] = 0
-        for moment in range(4):
-            moments[row, moment] = 0
+        for row in range(first, min(first + LANES, len(values))):
+            if moments[_REPLICAS, row]:
+                scale, vectors = scratch[row - first], width // LANES * LANES
+                for column in range(0, vectors, LANES):
+                    at = row * width + column
+                    simd.store(
+                        values, at, simd.load(values, at) + scale * simd.load(sums, row * stride + column)
+                    )
+                for column in range(vectors, width):
+                    values[row, np.uint64(column)] += scale * sums[row, np.uint64(column)]

@@ -14,12 +14,12 @@ from beam_w2v.config import Word2VecConfig
 _BLOCK_RANGE = 500, 1 << 16
 _SHORTEST_SLICE = 2_000
 _CHEAP_SLICE = 250_000  # merging takes a small share of the time from here on
-_LONGEST_SLICE = 3_000_000
+_LONGEST_SLICE = 5_000_000
 _LONGEST_WARM_UP = 10_000_000
 _TOO_LITTLE_TO_SHARE = 1_000_000  # for threads; their merges would take longer than the training
 
 _BLOCKS_WANTED = 4096
-_THREAD_MERGES = 48
+_MERGES_FOR_A_THREAD, _MOST_MERGES = 8, 50
 _FIRST_STEP = 0.1  # of a full step
 _LAST_STEP = 1.5  # of the mean step, at most
 _LAST_RATE = 1e-4
@@ -27,7 +27,7 @@ _LAST_RATE = 1e-4
 
 def default_merges(replicas: int) -> int:
     """More replicas drift further apart, so they must meet more often."""
-    return min(50, round(14 + 5.5 * math.sqrt(replicas)))
+    return min(_MOST_MERGES, round(14 + 5.5 * math.sqrt(replicas)))
 
 
 class Step(NamedTuple):
@@ -79,7 +79,8 @@ class Schedule:
             merges = math.ceil(_LAST_STEP * self._fewest_steps(self.visits, threads))
             if threads > 1:  # they merge in memory, so they can afford to do it more often
                 affordable = len(self.visits) * self.block_tokens // (threads * _CHEAP_SLICE)
-                merges = max(merges, default_merges(threads), min(affordable, 12 * threads, _THREAD_MERGES))
+                useful = min(_MERGES_FOR_A_THREAD * threads, _MOST_MERGES)
+                merges = max(merges, min(useful, max(affordable, default_merges(threads))))
             steps = self._warming_steps(threads, merges)
             share = steps[number * len(steps) // rounds : (number + 1) * len(steps) // rounds]
             return [share] if share else []
