@@ -44,6 +44,8 @@ def _take(needed: int) -> np.ndarray:
             _spare.append(_returned.popleft())
         fitting = [(len(memory), i) for i, memory in enumerate(_spare) if needed <= len(memory) <= 2 * needed]
         memory = _spare.pop(min(fitting)[1]) if fitting else np.empty(needed + needed // 4, np.uint8)
+        if not fitting:  # replicas grow with the steps, so these are outgrown
+            _spare[:] = [spare for spare in _spare if not needed // 2 < len(spare) < needed]
         while sum(map(len, _spare)) > _MOST_SPARE_BYTES:
             del _spare[0]
         return memory

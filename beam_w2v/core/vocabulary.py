@@ -28,13 +28,22 @@ class WordCounts:
     integer_ids: bool = False
 
     @staticmethod
+    def joined(parts: Iterable["WordCounts"]) -> "WordCounts":
+        """The total of parts that share no word."""
+        parts = [WordCounts(pa.array([], TEXT), np.zeros(0, np.int64), True), *parts]
+        return WordCounts(
+            pa.concat_arrays([part.words for part in parts]),
+            np.concatenate([part.counts for part in parts]),
+            all(part.integer_ids for part in parts),
+        )
+
+    @staticmethod
     def total(parts: Iterable["WordCounts"]) -> "WordCounts":
-        parts = list(parts)
-        coded = pa.concat_arrays([pa.array([], TEXT), *(part.words for part in parts)]).dictionary_encode()
+        joined = WordCounts.joined(parts)
+        coded = joined.words.dictionary_encode()
         counts = np.zeros(len(coded.dictionary), np.int64)
-        if parts:
-            np.add.at(counts, coded.indices.to_numpy(), np.concatenate([part.counts for part in parts]))
-        return WordCounts(coded.dictionary, counts, all(part.integer_ids for part in parts))
+        np.add.at(counts, coded.indices.to_numpy(), joined.counts)
+        return WordCounts(coded.dictionary, counts, joined.integer_ids)
 
     def __len__(self) -> int:
         return len(self.words)
@@ -63,9 +72,7 @@ class WordCounts:
         frequent = self.take(np.flatnonzero((self.counts >= max(min_count, 1)) & ~is_end))
         keys = pa.record_batch([frequent.counts, frequent.words], ["count", "word"])
         order = pc.sort_indices(keys, [("count", "descending"), ("word", "ascending")]).to_numpy()
-        ends, kept = self.take(np.flatnonzero(is_end)), frequent.take(order[:max_vocab])
-        words = pa.concat_arrays([ends.words, kept.words])
-        return WordCounts(words, np.concatenate([ends.counts, kept.counts]), self.integer_ids)
+        return WordCounts.joined([self.take(np.flatnonzero(is_end)), frequent.take(order[:max_vocab])])
 
 
 class Vocabulary(WordCounts):
@@ -73,8 +80,10 @@ class Vocabulary(WordCounts):
 
     @staticmethod
     def build(counts: WordCounts, min_count: int = 1, max_vocab: int | None = None) -> "Vocabulary":
-        no_sentences = WordCounts(pa.array([SENTENCE_END], TEXT), np.zeros(1, np.int64), counts.integer_ids)
-        kept = WordCounts.total([no_sentences, counts.commonest(min_count, max_vocab)])
+        kept = counts.commonest(min_count, max_vocab)
+        if kept.words[:1].to_pylist() != [SENTENCE_END]:
+            no_sentences = WordCounts(pa.array([SENTENCE_END], TEXT), np.zeros(1, np.int64), True)
+            kept = WordCounts.joined([no_sentences, kept])
         if len(kept) == 1:
             raise Word2VecError(
                 f"the vocabulary is empty: no word occurs min_count={min_count} times or more"
