@@ -16,7 +16,7 @@ from beam_w2v.core.block import EACH_TILE, Block, Rows, Walk, block_scratch, upd
 from beam_w2v.core.huffman import Paths
 from beam_w2v.core.jit import inline, kernel
 from beam_w2v.core.sampling import LONGEST_SENTENCE, Windows
-from beam_w2v.core.simd import CACHE_LINE, LANES, TILE, Vector
+from beam_w2v.core.simd import LANES, TILE, Vector
 
 GROUP = 2
 # A lap of groups draws new negatives, and the next laps take the same again, while they are in the cache.
@@ -85,12 +85,6 @@ class _Group(NamedTuple):
 def _in_place(rows: Rows) -> Rows:
     """Shows LLVM that the steps go to the values themselves."""
     return Rows(rows.values, rows.values, rows.curvature)
-
-
-@inline
-def _prefetch_row(rows: Rows, row: int, stride: int) -> None:
-    for column in range(0, stride, CACHE_LINE):
-        simd.prefetch(rows.values, row * stride + column)
 
 
 @inline
@@ -166,10 +160,10 @@ def _negative_sampling(
     number = negatives.groups_before + group.start // GROUP
     drawn = _pool_place(negatives, number)
     for j in range(GROUP):
-        _prefetch_row(y, scratch.word_outputs[np.uint64(group.start + 2 * GROUP + j)], stride)
+        simd.prefetch_row(y.values, scratch.word_outputs[np.uint64(group.start + 2 * GROUP + j)], stride)
     ahead = _pool_place(negatives, number + 2)
     for j in range(count):
-        _prefetch_row(y, pool[np.uint64(ahead + GROUP + j)], stride)
+        simd.prefetch_row(y.values, pool[np.uint64(ahead + GROUP + j)], stride)
 
     loss = simd.splat(0)
     for first in range(0, GROUP + count, TILE):
@@ -213,7 +207,7 @@ def _prefetch_paths(nodes: Rows, paths: Paths, group: _Group, stride: int, scrat
         simd.prefetch(paths.links, stop - 1)
         first, stop = _path_span(paths, place + GROUP, scratch)
         for at in range(first, stop - _CACHED_LEVELS):
-            _prefetch_row(nodes, paths.links[np.uint64(at)] >> 1, stride)
+            simd.prefetch_row(nodes.values, paths.links[np.uint64(at)] >> 1, stride)
 
 
 @inline
@@ -277,7 +271,7 @@ def training_kernel(stride: int, cbow: bool, hs: bool, sampling: bool) -> Callab
         decline = (rates[1] - rates[0]) / len(words)
         for start in range(0, len(words), GROUP):
             for j in range(_LOOKAHEAD - GROUP, _LOOKAHEAD):
-                _prefetch_row(own, scratch.word_inputs[np.uint64(start + j)], stride)
+                simd.prefetch_row(own.values, scratch.word_inputs[np.uint64(start + j)], stride)
             group = _open_group(windows, start, np.float32(rates[0] + decline * start), scratch)
             if cbow:
                 _average_contexts(own, group, stride, scratch)

@@ -184,6 +184,8 @@ def _apply(
             scratch, 0, gain * _share(whole, single, trace * simd.where_less(0, agreement, agreement, 0))
         )
         for row in range(first, min(first + LANES, len(values))):
+            if row + LANES < len(values) and moments[_REPLICAS, row + LANES]:
+                simd.prefetch_row(values, row + LANES, width)
             if moments[_REPLICAS, row]:
                 scale, vectors = scratch[row - first], width // LANES * LANES
                 for column in range(0, vectors, LANES):

@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from beam_w2v.core import simd
 from beam_w2v.core.hashing import random_bits
 from beam_w2v.core.huffman import HuffmanTree
 from beam_w2v.core.jit import kernel
+
+_ROWS_AHEAD = 8  # the processor cannot foresee a walk that skips rows
 
 
 @kernel
@@ -37,6 +40,7 @@ def fill_random(target: np.ndarray, rows: np.ndarray, reach: np.ndarray, seed: n
 def copy_rows(target: np.ndarray, source: np.ndarray, rows: np.ndarray) -> None:
     """`target[:] = source[rows]`, padded with zeros."""
     for i in range(len(rows)):
+        simd.prefetch_row(source, rows[min(i + _ROWS_AHEAD, len(rows) - 1)], source.shape[1])
         row = np.uint64(rows[i])
         for column in range(source.shape[1]):
             target[i, column] = source[row, column]
@@ -48,6 +52,7 @@ def copy_rows(target: np.ndarray, source: np.ndarray, rows: np.ndarray) -> None:
 def subtract_rows(halves: np.ndarray, trained: np.ndarray, source: np.ndarray, rows: np.ndarray) -> None:
     """`halves[:] = trained - source[rows]`, rounded to the upper 16 bits of each float32 (bfloat16)."""
     for i in range(len(rows)):
+        simd.prefetch_row(source, rows[min(i + _ROWS_AHEAD, len(rows) - 1)], source.shape[1])
         row = np.uint64(rows[i])
         for column in range(halves.shape[1]):
             bits = np.float32(trained[i, column] - source[row, column]).view(np.uint32)

@@ -25,7 +25,7 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 # With fewer or narrower registers than AVX-512 has, 16 lanes would spill.
 LANES = 16 if "+avx512f" in _FEATURES.split(",") else 8
 TILE = 8
-CACHE_LINE = 16  # floats
+_CACHE_LINE = 16  # floats
 
 _I32 = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)
@@ -308,6 +308,12 @@ def lane_sums(e: _Emitter, first: Any, second: Any) -> Any:
 def row_sums(e: _Emitter, data: Any, at: Any) -> Any:
     """The same for LANES vectors in memory."""
     return e.sum_each([e.load(e.ir.gep(data, [at]), _I32(lane * LANES)) for lane in range(LANES)])
+
+
+@inline
+def prefetch_row(values: np.ndarray, row: int, stride: int) -> None:
+    for column in range(0, stride, _CACHE_LINE):
+        prefetch(values, row * stride + column)
 
 
 @inline
