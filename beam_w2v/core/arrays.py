@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 _ALIGNMENT = 64
 _WORTH_RECYCLING = range(1 << 20, 1 << 28)  # bytes
-_MOST_SPARE_BYTES = 1 << 28
+_MOST_SPARE_BYTES = 1 << 29
 _spare: list[np.ndarray] = []  # oldest first
 _returned: deque[np.ndarray] = deque()  # filled by finalisers, which must not take a lock
 _lock = threading.Lock()
@@ -42,10 +42,9 @@ def _take(needed: int) -> np.ndarray:
     with _lock:
         while _returned:
             _spare.append(_returned.popleft())
-        fitting = [(len(memory), i) for i, memory in enumerate(_spare) if needed <= len(memory) <= 2 * needed]
-        memory = _spare.pop(min(fitting)[1]) if fitting else np.empty(needed + needed // 4, np.uint8)
-        if not fitting:  # replicas grow with the steps, so these are outgrown
-            _spare[:] = [spare for spare in _spare if not needed // 2 < len(spare) < needed]
+        fitting = [(len(memory), i) for i, memory in enumerate(_spare) if needed <= len(memory) <= 3 * needed]
+        # Replicas grow with the steps, and room to grow costs nothing until it is written.
+        memory = _spare.pop(min(fitting)[1]) if fitting else np.empty(2 * needed, np.uint8)
         while sum(map(len, _spare)) > _MOST_SPARE_BYTES:
             del _spare[0]
         return memory
