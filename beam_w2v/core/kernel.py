@@ -20,7 +20,8 @@ from beam_w2v.core.simd import LANES, TILE, Vector
 
 GROUP = 2
 # A lap of groups draws new negatives, and the next laps take the same again, while they are in the cache.
-LAP, LAPS = 64, 8
+# Short slices, as many replicas have, do without: there it cost a point of analogy accuracy.
+LAP, _MOST_LAPS, _TOKENS_FOR_A_LAP = 64, 8, 100_000
 _LOOKAHEAD = 5 * GROUP  # words whose rows are prefetched
 _CACHED_LEVELS = 10  # of the Huffman tree
 _WIDEST_SPAN = GROUP * LONGEST_SENTENCE + LANES
@@ -38,12 +39,16 @@ class Negatives(NamedTuple):
     weight: float  # of each, so that together they count as the number that was asked for
     pool: np.ndarray  # places in the output table: `period` of them, and then their start again
     period: int  # a power of two
-    groups_before: int
+    laps: int  # on the same negatives
+    groups_before: int = 0
 
     @staticmethod
-    def create(asked: int, pool: np.ndarray) -> "Negatives":
+    def create(asked: int, pool: np.ndarray, tokens: int) -> "Negatives":
         count = asked + -(GROUP + asked) % TILE
-        return Negatives(count, asked / count, np.resize(pool, len(pool) + count + 2 * LANES), len(pool), 0)
+        laps = min(1 + tokens // _TOKENS_FOR_A_LAP, _MOST_LAPS)
+        return Negatives(
+            count, asked / count, np.resize(pool, len(pool) + count + 2 * LANES), len(pool), laps
+        )
 
 
 class Scratch(NamedTuple):
@@ -148,7 +153,8 @@ def _spread_steps(x: Rows, group: _Group, stride: int, scratch: Scratch) -> None
 
 @inline
 def _pool_place(negatives: Negatives, group: int) -> int:
-    return (group // (LAP * LAPS) * LAP + group % LAP) * negatives.each & (negatives.period - 1)
+    lap = np.uint32(group // LAP) // np.uint32(negatives.laps)
+    return int(np.int64(lap) * LAP + group % LAP) * negatives.each & (negatives.period - 1)
 
 
 @inline

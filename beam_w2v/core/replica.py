@@ -151,7 +151,8 @@ class Replica:
         config = self.task.config
         train_windows = training_kernel(simd.padded(config.size), config.cbow, config.hs, config.negative > 0)
         inputs, outputs, nodes = map(self._table, ("input", "output", "tree"))
-        negatives = Negatives.create(config.negative, outputs.slots.take(self.task.negatives(text)))
+        pool = outputs.slots.take(self.task.negatives(text))
+        negatives = Negatives.create(config.negative, pool, len(text.ids))
         cuts = _sentence_cuts(text.ids)
         scratch = Scratch.create(config.size, np.diff(cuts).max(), self.task.longest_code)
         input_samples = simd.zero_rows(samples, config.size)

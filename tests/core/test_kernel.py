@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from beam_w2v import Word2VecConfig, Word2VecError
+from beam_w2v.core import kernel
 from beam_w2v.core.hashing import derive_seed
-from beam_w2v.core.kernel import GROUP, LAP, LAPS, Negatives
+from beam_w2v.core.kernel import GROUP, LAP, Negatives
 from beam_w2v.core.replica import Replica, Slice, Task
 
 WORDS = 40
@@ -47,7 +48,8 @@ def reference(replica, text):
     slopes = {table: np.zeros(WORDS) for table in before}
     words, first, stop = task.sampler.windows(text.ids, derive_seed(text.seed, 0))
     pool = task.negatives(text)
-    drawn = Negatives.create(config.negative, pool).each if config.negative else 0
+    sampling = Negatives.create(config.negative, pool, len(text.ids))
+    drawn, laps = sampling.each, sampling.laps
     loss = 0.0
     for i, word in enumerate(words):
         targets = []
@@ -57,7 +59,7 @@ def reference(replica, text):
             ]
         if config.negative:
             lap, group = divmod(i // GROUP, LAP)
-            negatives = pool.take(GROUP + (lap // LAPS * LAP + group) * drawn + np.arange(drawn), mode="wrap")
+            negatives = pool.take(GROUP + (lap // laps * LAP + group) * drawn + np.arange(drawn), mode="wrap")
             targets += [("output", word, 1, 1)]
             targets += [("output", other, 0, config.negative / drawn) for other in negatives if other != word]
         context = [words[j] for j in range(first[i], stop[i]) if j != i]
@@ -109,8 +111,9 @@ def test_paths_longer_than_a_vector(mode):
     assert_follows_gradient(config, IDS, counts=2 ** np.arange(WORDS, 1, -1))
 
 
-def test_negatives_repeat_for_some_laps_and_then_move_on():
-    ids = np.random.default_rng(0).integers(1, WORDS, GROUP * LAP * (LAPS + 1))
+def test_negatives_repeat_for_some_laps_and_then_move_on(monkeypatch):
+    monkeypatch.setattr(kernel, "_TOKENS_FOR_A_LAP", 250)  # three laps
+    ids = np.random.default_rng(0).integers(1, WORDS, GROUP * LAP * 4)
     ids = np.insert(ids, np.arange(0, len(ids), 8), 0)
     assert_follows_gradient(Word2VecConfig(size=13, sample=0), ids)
 
