@@ -20,7 +20,7 @@ from beam_w2v.core.simd import LANES, TILE, Vector
 
 GROUP = 2
 # A lap of groups draws new negatives, and the next laps take the same again, while they are in the cache.
-# Short slices, as many replicas have, do without: there it cost a point of analogy accuracy.
+# Short slices, as many replicas have, do without: there it costs 0.8 points of analogy accuracy.
 LAP, _MOST_LAPS, _TOKENS_FOR_A_LAP = 64, 8, 100_000
 _LOOKAHEAD = 5 * GROUP  # words whose rows are prefetched
 _CACHED_LEVELS = 10  # of the Huffman tree

@@ -66,18 +66,21 @@ def merge_rows(values: np.ndarray, rows: np.ndarray, deltas: Sequence[TableDelta
     directions, strengths = simd.zero_rows(tiles, size), np.zeros(tiles + LANES, np.float32)
     directions[:size, :size], strengths[:size] = rule.axes.directions, rule.axes.values * rule.stiffness
     chunk = simd.padded(min(len(rows), max(_CHUNK_FLOATS // size, 256)))
-    order, scratch = np.arange(tiles + chunk, dtype=np.int32), simd.zero_rows(1, chunk * LANES)[0]
+    numbers, scratch = np.arange(max(tiles, chunk), dtype=np.int32), simd.zero_rows(1, chunk * LANES)[0]
     sums, moments = simd.aligned_rows(chunk, size), simd.aligned_rows(4, chunk)
     whole, single, trace = moments[_WHOLE], moments[_SINGLE], strengths.sum()
     deltas = [delta.frozen() for delta in deltas]
     cursors = [int(delta.rows.searchsorted(rows[0])) for delta in deltas]
     for first in range(0, len(rows), chunk):
-        part, sums[:], moments[:] = slice(first, first + chunk), 0, 0
+        part = slice(first, first + chunk)
+        sums[:] = moments[:] = 0
         for i, delta in enumerate(deltas):
             cursors[i] = _accumulate(sums, moments, rows[part], *delta, cursors[i])
-        single /= np.maximum(whole, 1e-30)
+        single /= np.maximum(whole, 1e-30)  # the curvatures' mean, weighted by themselves
         whole *= rule.gain
-        _shrink_stiff_directions(sums, whole, single, directions, strengths, order, scratch)
+        _shrink_stiff_directions(
+            sums, whole, single, directions, strengths, numbers, numbers[:chunk].copy(), scratch
+        )
         _apply(values[part], sums, moments, trace, rule.gain, scratch)
 
 
@@ -133,20 +136,21 @@ def _shrink_stiff_directions(
     single: np.ndarray,
     directions: np.ndarray,
     strengths: np.ndarray,
-    order: np.ndarray,
+    numbers: np.ndarray,
+    rows: np.ndarray,
     excess: np.ndarray,
 ) -> None:
-    """A tile of directions at a time, and in loops of their own, so that the long chains of rows overlap."""
-    stride, rows = sums.shape[1], order[len(directions) :]
-    count = len(sums)
-    for row in range(count):
-        rows[row] = row
+    """Each tile of directions is flatter than the last, and narrows `rows` to those that still feel it.
+
+    The steps have loops of their own, so that their long chains overlap from row to row.
+    """
+    stride, count = sums.shape[1], len(rows)
     for first in range(0, len(directions), TILE):
         candidates, count = count, 0
         for i in range(candidates):
             rows[np.uint64(count)] = row = rows[i]
             count += (whole[np.uint64(row)] - single[np.uint64(row)]) * strengths[first] > _NEGLIGIBLE
-        starts, strength = simd.tile_starts(order, first, stride), simd.load(strengths, first)
+        starts, strength = simd.tile_starts(numbers, first, stride), simd.load(strengths, first)
         for i in range(count):
             row = rows[i]
             simd.store(
@@ -167,7 +171,7 @@ def _apply(
     values: np.ndarray, sums: np.ndarray, moments: np.ndarray, trace: float, gain: float, scratch: np.ndarray
 ) -> None:
     """Scale each row of `sums` and add it to `values`."""
-    stride, width = sums.shape[1], values.shape[1]
+    stride = sums.shape[1]
     for first in range(0, len(values), LANES):
         for lane in range(LANES):
             squares = simd.splat(0)
@@ -180,18 +184,21 @@ def _apply(
         energy, others = simd.row_sums(scratch, 0), simd.load(moments[_REPLICAS], first) - 1
         agreement = simd.where_less(0, others, (energy / simd.load(moments[_ENERGY], first) - 1) / others, 0)
         whole, single = simd.load(moments[_WHOLE], first), simd.load(moments[_SINGLE], first)
-        simd.store(
-            scratch, 0, gain * _share(whole, single, trace * simd.where_less(0, agreement, agreement, 0))
-        )
+        strength = trace * simd.where_less(0, agreement, agreement, 0)
+        simd.store(scratch, 0, gain * _share(whole, single, strength))
         for row in range(first, min(first + LANES, len(values))):
             if row + LANES < len(values) and moments[_REPLICAS, row + LANES]:
-                simd.prefetch_row(values, row + LANES, width)
+                simd.prefetch_row(values, row + LANES, values.shape[1])
             if moments[_REPLICAS, row]:
-                scale, vectors = scratch[row - first], width // LANES * LANES
-                for column in range(0, vectors, LANES):
-                    at = row * width + column
-                    simd.store(
-                        values, at, simd.load(values, at) + scale * simd.load(sums, row * stride + column)
-                    )
-                for column in range(vectors, width):
-                    values[row, np.uint64(column)] += scale * sums[row, np.uint64(column)]
+                _add_row(values, row, scratch[row - first], sums)
+
+
+@inline
+def _add_row(values: np.ndarray, row: int, scale: float, sums: np.ndarray) -> None:
+    """Unlike those of `sums`, the rows of `values` may have no padding."""
+    width = values.shape[1]
+    for column in range(0, width - LANES + 1, LANES):
+        step = scale * simd.load(sums, row * sums.shape[1] + column)
+        simd.store(values, row * width + column, simd.load(values, row * width + column) + step)
+    for column in range(width - width % LANES, width):
+        values[row, np.uint64(column)] += scale * sums[row, np.uint64(column)]

@@ -75,13 +75,7 @@ class Schedule:
         """For each shard that works in this round, the steps of its threads."""
         shards, threads, rounds = self.config.shards, self.config.threads or 1, self.config.rounds or 1
         if shards == 1:  # rounds only set the checkpoints, so they do not change the result
-            threads = threads if len(self.visits) * self.block_tokens > _TOO_LITTLE_TO_SHARE else 1
-            merges = math.ceil(_LAST_STEP * self._fewest_steps(self.visits, threads))
-            if threads > 1:  # they merge in memory, so they can afford to do it more often
-                affordable = len(self.visits) * self.block_tokens // (threads * _CHEAP_SLICE)
-                useful = min(_MERGES_FOR_A_THREAD * threads, _MOST_MERGES)
-                merges = max(merges, min(useful, max(affordable, default_merges(threads))))
-            steps = self._warming_steps(threads, merges)
+            steps = self._steps_of_one_shard(threads)
             share = steps[number * len(steps) // rounds : (number + 1) * len(steps) // rounds]
             return [share] if share else []
         return [
@@ -89,6 +83,15 @@ class Schedule:
             for step in self._warming_steps(shards, rounds)[number : number + 1]
             for share in step.shares()
         ]
+
+    def _steps_of_one_shard(self, threads: int) -> list[Step]:
+        tokens = len(self.visits) * self.block_tokens
+        threads = threads if tokens > _TOO_LITTLE_TO_SHARE else 1
+        merges = math.ceil(_LAST_STEP * self._fewest_steps(self.visits, threads))
+        if threads > 1:
+            affordable = max(tokens // (threads * _CHEAP_SLICE), default_merges(threads))
+            merges = max(merges, min(affordable, _MERGES_FOR_A_THREAD * threads, _MOST_MERGES))
+        return self._warming_steps(threads, merges)
 
     def _fewest_steps(self, visits: range, replicas: int) -> int:
         return math.ceil(len(visits) * self.block_tokens / (replicas * _LONGEST_SLICE))
