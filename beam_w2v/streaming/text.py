@@ -28,7 +28,7 @@ MOST_GROWTH = 0.3
 _LONGEST_RUN = 2048
 _PROBE = 3072
 _SHORTEST_SLICE, _LONGEST_SLICE = 500_000, 3_000_000  # for a thread; on less, the merge costs what it saves
-_SETTLING_AGE = 10_000_000
+_SETTLING_AGE = 3_000_000
 
 _LOWEST_RATE = 0.2  # of alpha
 
